@@ -1,6 +1,7 @@
 """`explain()`: follow one box through a model, from Python."""
 
 import io
+import math
 import os
 import threading
 from collections.abc import Callable, Mapping
@@ -18,11 +19,11 @@ from roi_viz.arrays import Array, Size
 from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.explanation import Explanation
 from roi_viz.io import feature_files
-from roi_viz.io.feature_levels import find_levels_resizing, parse_feature_levels
+from roi_viz.io.feature_levels import find_levels_rule, is_levels_file, load_feature_levels
 from roi_viz.io.images import ImageLike, encode_full_image, load_source_image
 from roi_viz.io.source_image import SourceImage
 from roi_viz.models import lookup
-from roi_viz.models.adapters.detections import Detection, create_default_poolers, customize_pooler, get_level_number
+from roi_viz.models.adapters.detections import Detection, create_default_poolers, customize_pooler
 from roi_viz.models.adapters.loading import load_rcnn_adapter
 from roi_viz.models.catalog import get_stride_backbone
 from roi_viz.models.custom import format_layer_table
@@ -146,8 +147,8 @@ def explain(
         backbone: anything that `roi_viz.backbone` takes, or its result.
         layer: where to truncate the backbone.
         features: "filters", "trained", or your own map as a C×H×W array or a .npy file.
-        resize: "faster_rcnn", "torchvision" or "none". The default is "faster_rcnn", or for your own map the rule
-            that gives its size, or a model's own rule.
+        resize: "faster_rcnn", "torchvision", "detectron2" or "none". The default is "faster_rcnn", or for your own
+            map the rule that gives its size, or a model's own rule.
         method: a key of `roi_viz.ops.methods.METHODS`.
         grid: the output's side, or its height and width.
         stride: of your own map, if it is not the backbone's.
@@ -242,7 +243,8 @@ def explain_detector(
     """Follow one box through a detector's transform, feature pyramid and pooler.
 
     Args:
-        model: a torchvision Faster, Mask or Keypoint R-CNN, or feature levels as `[(C×H×W features, stride), …]`.
+        model: a torchvision Faster, Mask or Keypoint R-CNN, or feature levels: `[(C×H×W features, stride), …]`, or
+            the path of a .npz file whose arrays are named by their strides.
         image: a path, bytes, a binary file object, a PIL image or an array.
         box: x1, y1, x2, y2 in the pixels of the upright image.
         head: "box", "mask" or "keypoint": whose pooler to use.
@@ -258,8 +260,8 @@ def explain_detector(
     """
     x1, y1, x2, y2 = validate_boxes([box], "box", MAX_RESIZE_FACTOR)[0].tolist()
     source_image, detector = load_source_image(image), None
-    if isinstance(model, list | tuple | Mapping):
-        levels = parse_feature_levels(model)
+    if isinstance(model, list | tuple | Mapping) or is_levels_file(model):
+        levels = load_feature_levels(model)
         poolers = create_default_poolers(levels)
     else:
         detector = load_rcnn_adapter(model)
@@ -269,8 +271,10 @@ def explain_detector(
     if detector:
         resizing, levels = detector.compute_levels(source_image, detector.probe.output_names, resize)
     else:
-        resizing = find_levels_resizing(levels, source_image.size, resize)
-    level = pooler.select_level(levels, resizing.scale_box((x1, y1, x2, y2)))
+        # Only torchvision rounds sizes down, and only its pooler is not aligned.
+        resize = find_levels_rule(levels, source_image.size, resize, rounds_down=options.get("aligned") is False)
+        resizing = compute_resizing(source_image.size, resize, math.inf)
+    level = pooler.select_level(levels, resizing, resizing.scale_box((x1, y1, x2, y2)))
     return DetectorResult(
         source_image,
         resizing,
@@ -279,7 +283,8 @@ def explain_detector(
         (x1, y1, x2, y2),
         pooler.method,
         pooler.grid,
-        level=get_level_number(level) if len(pooler.layers) > 1 else None,
+        level=level.number if len(pooler.layers) > 1 else None,
+        pooling_stride=level.pooling_stride,
         pyramid=tuple(levels),
         feature_source="filters" if detector else "own",
         resize=resize,

@@ -42,11 +42,13 @@ class Explanation(ImageFeatures):
     grid: Size
     channel: Channel = 0  # the one that `roi` and the figure show
     level: int | None = None  # the pyramid level that the box is assigned to, if the model has a pyramid
+    pooling_stride: float | None = field(default=None, kw_only=True)  # a detector's own; None is the backbone's stride
 
     @cached_property
     def roi(self) -> PooledRoI:
         plane = self.feature_map.get_plane(self.channel)
-        return PooledRoI(plane, self.resizing.scale_box(self.box), self.backbone.stride, self.grid, self.method)
+        stride = self.pooling_stride or self.backbone.stride
+        return PooledRoI(plane, self.resizing.scale_box(self.box), stride, self.grid, self.method)
 
     @property
     def features(self) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from roi_viz import limits
-from roi_viz.arrays import Array, Size
+from roi_viz.arrays import Size
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.files import Source, get_source_name, open_source
@@ -21,7 +21,7 @@ from roi_viz.ops import arguments
 
 MAX_HEADER_BYTES = 4096
 TOO_LARGE_MESSAGE = mark_message("{name} takes {size} MB; the limit is {limit} MB. Save fewer channels.")
-INFERRED_RULES = ("none", "faster_rcnn", "torchvision")  # in order of preference
+INFERRED_RULES = ("none", "faster_rcnn", "torchvision", "detectron2")  # in order of preference
 
 
 def load_features(source: Source) -> FeatureMap:
@@ -73,7 +73,7 @@ def find_matching_resizing(
     # A backbone of which only the stride is known has no exact size.
     is_exact = (expected_sizes == map_size).all(axis=1) & (backbone.name != "unknown")
     matches = list(compress(resizings, is_exact)) or [
-        resizing for resizing in resizings if _is_plausible_size(map_size, resizing, backbone.stride, rule is not None)
+        resizing for resizing in resizings if is_plausible_size(map_size, resizing, backbone.stride, rule is not None)
     ]
     if not matches:
         raise InputError(
@@ -89,7 +89,7 @@ def find_matching_resizing(
     return matches[0]
 
 
-def _is_plausible_size(map_size: tuple[int, ...], resizing: Resizing, stride: int, is_named_rule: bool) -> bool:
+def is_plausible_size(map_size: tuple[int, ...], resizing: Resizing, stride: int, is_named_rule: bool) -> bool:
     """Whether rounding, or padding the input to a multiple of 32, explains `map_size`.
 
     A network without padding trims a few cells and Caffe's pools add one. That is accepted only for a rule that the
@@ -98,8 +98,12 @@ def _is_plausible_size(map_size: tuple[int, ...], resizing: Resizing, stride: in
     lengths = np.array(resizing.size)
     trimmed_count, added_count = (3, 1) if is_named_rule else (0, 0)
     low, high = lengths // stride - trimmed_count, np.ceil(lengths / stride) + added_count
-    padded: Array = np.ceil(np.ceil(lengths / 32) * 32 / stride)
-    return bool(((low <= map_size) & (map_size <= high)).all() or (padded == map_size).all())
+    return bool(((low <= map_size) & (map_size <= high)).all()) or is_padded_size(map_size, resizing, stride)
+
+
+def is_padded_size(map_size: tuple[int, ...], resizing: Resizing, stride: int) -> bool:
+    """Whether `map_size` is that of the resized image after padding to a multiple of 32."""
+    return map_size == tuple(math.ceil(math.ceil(length / 32) * 32 / stride) for length in resizing.size)
 
 
 def _check_shape(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:

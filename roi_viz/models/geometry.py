@@ -87,7 +87,7 @@ class Backbone:
 
     @property
     def centre_of_cell_0(self) -> float:
-        """The center of the first cell's receptive field along x, as a pixel index."""
+        """The center of the first cell's receptive field along x, as a pixel index. In an FPN, of its lateral path."""
         return self.axis_fields[1].center
 
     @property
@@ -233,5 +233,14 @@ def _merge_fields(fields: list[AxisReceptiveField], layer: Layer) -> AxisRecepti
         raise InputError(
             "Layer {layer} merges branches of different strides. Choose an earlier layer.", layer=layer.name
         )
-    start = min(axis.start for axis in fields)
-    return AxisReceptiveField(fields[0].stride, start, max(axis.start + axis.size for axis in fields) - start)
+    start, stop = min(axis.start for axis in fields), max(axis.start + axis.size for axis in fields)
+    lateral_stride = min(axis.lateral_stride for axis in fields)
+    lateral_fields = [axis for axis in fields if axis.lateral_stride == lateral_stride]
+    return AxisReceptiveField(
+        fields[0].stride,
+        start,
+        stop - start,
+        lateral_stride,
+        margin_before=min(axis.start + axis.margin_before for axis in lateral_fields) - start,
+        margin_after=stop - max(axis.start + axis.size - axis.margin_after for axis in lateral_fields),
+    )

@@ -14,16 +14,27 @@ type Activation = Literal["relu", "relu6", ""]
 
 @dataclass(frozen=True)
 class AxisReceptiveField:
-    """Along one axis, cell `j` of a layer depends on the pixels `[start + j·stride, start + j·stride + size)`."""
+    """Along one axis, cell `j` of a layer depends on the pixels `[start + j·stride, start + j·stride + size)`.
+
+    The *lateral* paths are those that are downsampled least. They carry a cell's position, whereas the top-down path
+    of a feature pyramid gives the same value to a whole block of cells.
+
+    Attributes:
+        lateral_stride: the largest stride on the lateral paths.
+        margin_before, margin_after: the pixels at each end of the field that no lateral path reaches.
+    """
 
     stride: int = 1
     start: int = 0
     size: int = 1
+    lateral_stride: int = 1
+    margin_before: int = 0
+    margin_after: int = 0
 
     @property
     def center(self) -> float:
-        """The center of cell 0's receptive field, as a pixel index."""
-        return self.start + (self.size - 1) / 2
+        """The center of cell 0's receptive field along the lateral paths, as a pixel index."""
+        return self.start + (self.margin_before + self.size - self.margin_after - 1) / 2
 
     def get_pixel_range(self, cells: range) -> tuple[int, int]:
         """Return the half-open range of pixels that `cells` depend on, padding included."""
@@ -79,8 +90,13 @@ class Window:
 
     def extend_field(self, field: AxisReceptiveField) -> AxisReceptiveField:
         """Return the receptive field of this window's output, given that of its input."""
-        start = field.start - self.padding_before * field.stride
-        return AxisReceptiveField(field.stride * self.stride, start, field.size + (self.span - 1) * field.stride)
+        return replace(
+            field,
+            stride=field.stride * self.stride,
+            start=field.start - self.padding_before * field.stride,
+            size=field.size + (self.span - 1) * field.stride,
+            lateral_stride=max(field.lateral_stride, field.stride * self.stride),
+        )
 
     def backpropagate_counts(self, counts: Array, length: int) -> Array:
         """Along the first axis, give each of `length` input cells the `counts` of the output cells that read it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -17,7 +17,8 @@ class ResizeRule:
 
     short_side: int | None  # None keeps the size
     max_long_side: int = 0
-    rounds_down: bool = False  # torchvision's convention, in which each axis gets its own factor
+    # Of the resized sizes, whose ratios then scale the boxes. None is Faster R-CNN's one factor for both axes.
+    rounding: Literal["down", "nearest"] | None = None
     size_divisor: int = 1  # the input is padded at the right and bottom to a multiple of this
 
     def resize_sizes(self, sizes: Array) -> tuple[Array, Array]:
@@ -27,8 +28,9 @@ class ResizeRule:
         short_factor = self.short_side / sizes.min(axis=-1, keepdims=True)
         long_sides = sizes.max(axis=-1, keepdims=True)
         long_factor = self.max_long_side / long_sides
-        if self.rounds_down:
-            resized = np.maximum(np.floor(sizes * np.minimum(short_factor, long_factor)), 1)
+        if self.rounding:
+            scaled = sizes * np.minimum(short_factor, long_factor)
+            resized = np.maximum(np.floor(scaled + 0.5 if self.rounding == "nearest" else scaled), 1)
             return resized, resized / sizes
         factor = np.where(np.round(short_factor * long_sides) > self.max_long_side, long_factor, short_factor)
         return np.maximum(np.round(sizes * factor), 1), np.broadcast_to(factor, sizes.shape)
@@ -39,7 +41,8 @@ class ResizeRule:
 
 RESIZE_RULES = {
     "faster_rcnn": ResizeRule(600, 1000),
-    "torchvision": ResizeRule(800, 1333, rounds_down=True, size_divisor=32),
+    "torchvision": ResizeRule(800, 1333, "down", size_divisor=32),
+    "detectron2": ResizeRule(800, 1333, "nearest", size_divisor=32),
     "none": ResizeRule(None),
 }
 DEFAULT_RESIZE_RULE = "faster_rcnn"
@@ -102,7 +105,7 @@ def get_resize_rule(rule: ResizeRuleLike) -> ResizeRule:
     if isinstance(rule, ResizeRule):
         return rule
     if isinstance(rule, tuple) and len(rule) == 2 and all(isinstance(side, int) and side > 0 for side in rule):
-        return ResizeRule(*rule, rounds_down=True, size_divisor=32)
+        return ResizeRule(*rule, "down", size_divisor=32)
     return get_choice(RESIZE_RULES, rule, "resize rule")
 
 

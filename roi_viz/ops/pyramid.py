@@ -69,6 +69,11 @@ def assign_boxes_to_levels(
     return np.asarray(levels.clip(min_level, max_level), np.int64)
 
 
+def infer_level(image_height: float, map_height: int) -> int:
+    """Return the `k` for which torchvision pools a map with the scale 2⁻ᵏ. `image_height` is before padding."""
+    return round(math.log2(image_height / map_height))
+
+
 @dataclass(frozen=True)
 class FeaturePyramidCall:
     """One call for each feature level, on the boxes that are assigned to it."""
@@ -181,7 +186,7 @@ def _infer_levels(batches: list[Array], image_sizes: Any) -> list[int]:
             "image_sizes must hold the (height, width) of each image in pixels, not {value}.",
             value=quote_value(image_sizes),
         )
-    levels = [round(math.log2(sizes[:, 0].max() / batch.shape[2])) for batch in batches]
+    levels = [infer_level(sizes[:, 0].max(), batch.shape[2]) for batch in batches]
     if levels != sorted(levels) or levels[-1] - levels[0] >= len(levels):
         raise InputError(
             "features and image_sizes give the strides {strides}. List the levels finest first, each with twice the "

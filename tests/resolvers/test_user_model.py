@@ -145,6 +145,13 @@ def test_the_detector_view_shows_what_explain_detector_gives(query, options):
 
 
 @pytest.mark.torch
+@pytest.mark.parametrize(("name", "expected"), [("create_patch_rcnn", True), ("create_single_level_rcnn", False)])
+def test_the_detector_view_reports_a_scale_that_differs_from_the_stride(name, expected):
+    text = read_text(request_frame(get_detector_source(name), DETECTOR_QUERY).body)
+    assert ("by 16, but this map has stride 14" in text) == ("but this map has stride" in text) == expected
+
+
+@pytest.mark.torch
 def test_a_click_makes_a_proposal_the_box():
     source, query = get_detector_source(), f"{DETECTOR_QUERY}&details=proposals"
     row = index_blocks(request_frame(source, query))["proposals"].rows[1]

@@ -12,12 +12,21 @@ from roi_viz.arrays import Array, Box, Size
 from roi_viz.errors import InputError, quote_value
 from roi_viz.models.features import FeatureLevel
 from roi_viz.models.predictions import ClassScore
+from roi_viz.models.preprocessing import Resizing
 from roi_viz.ops.arguments import validate_grid, validate_positive
 from roi_viz.ops.methods import Method, get_method, set_options
 from roi_viz.ops.pooled_roi import PooledRoI
-from roi_viz.ops.pyramid import assign_boxes_to_levels
+from roi_viz.ops.pyramid import assign_boxes_to_levels, infer_level
 
 HEAD_NAMES = ("box", "mask", "keypoint")
+
+
+@dataclass(frozen=True, eq=False)
+class PoolerLevel(FeatureLevel):
+    """A feature level as a pooler reads it."""
+
+    number: int  # the `k` of Pₖ
+    pooling_stride: float  # the inverse of the pooler's scale, which can differ from the map's `stride`
 
 
 @dataclass(frozen=True)
@@ -29,24 +38,39 @@ class Pooler:
     grid: Size
     canonical_scale: float = 224
     canonical_level: int = 4
+    strides: tuple[float, ...] = ()  # the inverses of its scales; if empty, they are inferred as in torchvision
 
-    def filter_levels(self, levels: Sequence[FeatureLevel]) -> list[FeatureLevel]:
-        return [level for level in levels if level.backbone.layer in self.layers]
+    def list_levels(self, levels: Sequence[FeatureLevel], resizing: Resizing) -> list[PoolerLevel]:
+        """Return those of the model's `levels` that the pooler reads."""
+        levels = [level for level in levels if level.backbone.layer in self.layers]
+        strides = self.strides or [2.0 ** infer_level(resizing.size[0], level.values.shape[1]) for level in levels]
+        first, last = round(math.log2(strides[0])), round(math.log2(strides[-1]))
+        return [
+            PoolerLevel(level.backbone, level.feature_map, min(number, last), stride)
+            for number, (level, stride) in enumerate(zip(levels, strides, strict=True), first)
+        ]
 
-    def select_level(self, levels: Sequence[FeatureLevel], box: Box) -> FeatureLevel:
+    def select_level(self, levels: Sequence[FeatureLevel], resizing: Resizing, box: Box) -> PoolerLevel:
         """Return the level that `box`, in network-input pixels, is pooled from."""
-        levels = self.filter_levels(levels)
-        first, last = get_level_number(levels[0]), get_level_number(levels[-1])
+        candidates = self.list_levels(levels, resizing)
+        first, last = candidates[0].number, round(math.log2(candidates[-1].pooling_stride))
         boxes = np.array([box], np.float32)
-        number = assign_boxes_to_levels(boxes, self.canonical_scale, self.canonical_level, first, last)[0]
-        return levels[int(number) - first]
+        number = int(assign_boxes_to_levels(boxes, self.canonical_scale, self.canonical_level, first, last)[0])
+        if number > candidates[-1].number:
+            raise InputError(
+                "The model assigns this box to P{level} and pools only zeros for it, because the scales of its "
+                "pooler skip a power of two. Choose a smaller box.",
+                level=number,
+            )
+        return candidates[number - first]
 
-    def pool_box(self, levels: Sequence[FeatureLevel], box: Box, method: Method | None = None) -> Array:
+    def pool_box(
+        self, levels: Sequence[FeatureLevel], resizing: Resizing, box: Box, method: Method | None = None
+    ) -> Array:
         """Return the C×h×w values of `box`, in network-input pixels, by `method` or else the pooler's own."""
-        level = self.select_level(levels, box)
-        return PooledRoI(level.values[0], box, level.stride, self.grid, method or self.method).pool_features(
-            level.values
-        )
+        level = self.select_level(levels, resizing, box)
+        roi = PooledRoI(level.values[0], box, level.pooling_stride, self.grid, method or self.method)
+        return roi.pool_features(level.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +91,11 @@ class Detection:
     keypoints: Array | None = None
 
 
-def get_level_number(level: FeatureLevel) -> int:
-    """Return `k` for a level of stride 2ᵏ."""
-    return round(math.log2(level.stride))
-
-
 def create_default_poolers(levels: Sequence[FeatureLevel]) -> dict[str, Pooler]:
     """Return the poolers that detectron2 and MMDetection configure for a feature pyramid."""
     layers, method = tuple(level.backbone.layer for level in levels), get_method("roi_align", aligned=True)
-    return {head: Pooler(layers, method, (7, 7) if head == "box" else (14, 14)) for head in HEAD_NAMES}
+    strides = tuple(level.stride for level in levels)
+    return {head: Pooler(layers, method, (7, 7) if head == "box" else (14, 14), strides=strides) for head in HEAD_NAMES}
 
 
 def customize_pooler(
@@ -95,4 +115,5 @@ def customize_pooler(
         pooler.grid if grid is None else validate_grid(grid, "grid"),
         pooler.canonical_scale if canonical_scale is None else validate_positive(canonical_scale, "canonical_scale"),
         pooler.canonical_level if canonical_level is None else int(canonical_level),
+        pooler.strides,
     )

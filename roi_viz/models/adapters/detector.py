@@ -44,7 +44,7 @@ class DetectorBackboneAdapter(TorchAdapter):
         transform = self.module.transform
         if resize:
             return super().compute_resizing(image_size, layer, resize)
-        rule = ResizeRule(transform.min_size[-1], transform.max_size, True, transform.size_divisible)
+        rule = ResizeRule(transform.min_size[-1], transform.max_size, "down", transform.size_divisible)
         if transform.fixed_size is None:
             return compute_resizing(image_size, rule)
         width, height = transform.fixed_size
@@ -94,7 +94,7 @@ class RCNNAdapter(DetectorBackboneAdapter):
             box: in image pixels.
         """
         input_box = resizing.scale_box(box)
-        logits, deltas = self._run_head("box", self.poolers["box"].pool_box(levels, input_box, method))
+        logits, deltas = self._run_head("box", self.poolers["box"].pool_box(levels, resizing, input_box, method))
         scores = self._rank_classes(logits)
         object_class = next(score for score in scores if score.index)
         candidates = self.module.roi_heads.box_coder.decode(deltas, [self.convert_array(np.array([input_box]))])
@@ -103,7 +103,7 @@ class RCNNAdapter(DetectorBackboneAdapter):
         mask = keypoints = None
         if min(x2 - x1, y2 - y1) >= MIN_REFINED_SIDE:
             outputs = {
-                head: self._run_head(head, pooler.pool_box(levels, (x1, y1, x2, y2), method))
+                head: self._run_head(head, pooler.pool_box(levels, resizing, (x1, y1, x2, y2), method))
                 for head, pooler in self.poolers.items()
                 if head != "box"
             }
@@ -154,4 +154,8 @@ class RCNNAdapter(DetectorBackboneAdapter):
         # A layer name has a suffix if a child of the backbone has the same name as the output's key.
         layers = tuple(layer for layer in outputs if len(outputs) == 1 or {layer, layer.removesuffix("_1")} & keys)
         method, (height, width) = get_method("roi_align", sampling_ratio=pooler.sampling_ratio), pooler.output_size
-        return Pooler(layers, method, (height, width), pooler.canonical_scale, pooler.canonical_level)
+        if pooler.scales is None or (mapper := pooler.map_levels) is None:
+            return Pooler(layers, method, (height, width), pooler.canonical_scale, pooler.canonical_level)
+        # A pooler that has run keeps the scales of its first image.
+        strides = tuple(1 / scale for scale in pooler.scales)
+        return Pooler(layers, method, (height, width), mapper.s0, mapper.lvl0, strides)

@@ -1,6 +1,6 @@
 """The window of an upsampling layer: a transposed convolution, an interpolation or a pixel shuffle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, override
 
 import numpy as np
@@ -34,7 +34,7 @@ class UpsamplingWindow(Window):
         """Return a bound that holds for all cells; their fields repeat with a period of `factor`."""
         stride = field.stride // self.factor
         start = field.start + (self.padding_before - self.kernel + 1) * stride
-        return AxisReceptiveField(stride, start, field.size + (self.kernel - 1) * stride)
+        return replace(field, stride=stride, start=start, size=field.size + (self.kernel - 1) * stride)
 
     @override
     def backpropagate_counts(self, counts: Array, length: int) -> Array:

@@ -8,7 +8,7 @@ from roi_viz.arrays import Array
 from roi_viz.errors import InputError
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext
-from roi_viz.models.adapters.detections import Detection, Pooler, get_level_number
+from roi_viz.models.adapters.detections import Detection, Pooler
 from roi_viz.pages import overlays, panels
 from roi_viz.scene import styles
 from roi_viz.scene.axes import get_full_view
@@ -74,16 +74,16 @@ def build_pooling_panels(explanation: Explanation, selection: panels.Selection) 
 def build_level_strip(explanation: Explanation, pooler: Pooler) -> Group:
     """Return the whole map of each level that the pooler reads, with the box on the one that it goes to."""
     input_box, level_panels = np.array(explanation.roi.box), []
-    for level in pooler.filter_levels(explanation.levels):
+    for level in pooler.list_levels(explanation.levels, explanation.resizing):
         plane, is_selected = level.feature_map.get_plane(explanation.channel), level.backbone is explanation.backbone
-        label = f"P{get_level_number(level)}: {len(plane)}×{plane.shape[1]}"
+        label = f"P{level.number}: {len(plane)}×{plane.shape[1]}"
         description = gettext("The whole map of {layer}, stride {stride}")
         level_panels.append(
             Panel(
                 f"level-{level.backbone.layer}",
                 "",
                 get_full_view(plane.shape),
-                [build_boxes(styles.BOX, input_box / level.stride)] if is_selected else [],
+                [build_boxes(styles.BOX, input_box / level.pooling_stride)] if is_selected else [],
                 Heatmap.from_plane(plane).build_raster(max_side=LEVEL_RASTER_SIDE),
                 subtitle=Span(label, is_bold=is_selected, color=styles.BOX.color if is_selected else ""),
                 description=description.format(layer=level.backbone.layer, stride=level.stride),

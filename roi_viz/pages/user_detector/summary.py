@@ -9,7 +9,7 @@ from roi_viz.arrays import Array, Box
 from roi_viz.errors import InputError
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext
-from roi_viz.models.adapters.detections import Detection, Pooler, get_level_number
+from roi_viz.models.adapters.detections import Detection, Pooler
 from roi_viz.pages import sentences, settings
 from roi_viz.pages.user_detector import figures
 from roi_viz.scene.blocks import Block, Paragraph, Table, TableRow, Text
@@ -28,7 +28,7 @@ def describe_level(explanation: Explanation, pooler: Pooler) -> Paragraph:
     if explanation.level is None:
         template = gettext("The model pools <box>the box</box> from its only feature map, of stride {stride}.")
         return Paragraph(format_text(template, stride=stride, **TAGS))
-    numbers = [get_level_number(level) for level in pooler.filter_levels(explanation.levels)]
+    numbers = [level.number for level in pooler.list_levels(explanation.levels, explanation.resizing)]
     low = pooler.canonical_scale * 2.0 ** (explanation.level - pooler.canonical_level)
     if numbers[0] == numbers[-1]:
         template = gettext("The model pools <box>the box</box>, like any other, from <b>P{level}</b>.")
@@ -46,6 +46,15 @@ def describe_level(explanation: Explanation, pooler: Pooler) -> Paragraph:
             "it goes to <b>P{level}</b>."
         )
     return Paragraph(format_text(template, side=side, low=low, high=2 * low, level=explanation.level, **TAGS))
+
+
+def describe_scale_mismatch(explanation: Explanation) -> Paragraph:
+    template = gettext(
+        "The model's pooler divides <box>the box</box> by {pooling_stride:g}, but this map has stride {stride}, so it "
+        "reads another area than the box. torchvision infers a power of two from the image's height."
+    )
+    strides = {"pooling_stride": explanation.roi.stride, "stride": explanation.backbone.stride}
+    return Paragraph(format_text(template, **strides, **TAGS), "note")
 
 
 def describe_detection(explanation: Explanation, detection: Detection) -> Paragraph:
@@ -77,7 +86,7 @@ def describe_detection(explanation: Explanation, detection: Detection) -> Paragr
 
 def describe_replacement(explanation: Explanation, pooler: Pooler, detection: Detection, own: Detection) -> Paragraph:
     """Return what changes when `explanation.method` replaces the method that the model was trained with."""
-    own_values = pooler.pool_box(explanation.levels, explanation.roi.box)
+    own_values = pooler.pool_box(explanation.levels, explanation.resizing, explanation.roi.box)
     template = gettext(
         "{method} changes the pooled values by <b>{change:.0%}</b>. With its own {own_method} the model says {label} "
         "({probability:.0%}), and <own>that refined box</own> differs by up to {shift:.1f} px."
@@ -106,8 +115,8 @@ def build_proposal_details(
     ious = compute_box_iou(drawn, np.array([explanation.box]))
     rows = []
     for rank, (box, iou) in enumerate(zip(drawn, ious.tolist(), strict=True), 1):
-        level = pooler.select_level(explanation.levels, explanation.resizing.scale_box(box))
-        cells = [str(rank), format_tuple(box.round(1)), f"P{get_level_number(level)}", f"{iou:.2f}"]
+        level = pooler.select_level(explanation.levels, explanation.resizing, explanation.resizing.scale_box(box))
+        cells = [str(rank), format_tuple(box.round(1)), f"P{level.number}", f"{iou:.2f}"]
         rows.append(TableRow(cells, get_box_changes(box), is_highlighted=iou > 0.99))
     headings = [gettext("Rank"), gettext("Box (x1, y1, x2, y2)"), gettext("Level"), gettext("IoU with your box")]
     title = gettext("The first {count} of {total:,} proposals. Click one, here or on the image, to make it the box.")

@@ -8,7 +8,7 @@ from typing import Any
 from roi_viz.errors import InputError
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext, mark_message
-from roi_viz.models.adapters.detections import Pooler, get_level_number
+from roi_viz.models.adapters.detections import Pooler
 from roi_viz.models.features import ALL_CHANNELS
 from roi_viz.ops.methods import Method, set_options
 from roi_viz.pages import panels, sentences, settings, sources
@@ -86,6 +86,8 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
         remarks.insert(0, summary.describe_replacement(explanation, pooler, detection, own_detection))
     elif not request.method:
         remarks.insert(0, Paragraph(gettext("Choose another Method to see what it changes."), "note"))
+    if explanation.roi.stride != explanation.backbone.stride:
+        remarks.insert(0, summary.describe_scale_mismatch(explanation))
     image = figures.build_image_panel(explanation, detection, own_detection, proposals)
     close_up, output = figures.build_pooling_panels(explanation, selection)
     scores = figures.build_score_bars(detection, inputs.errors.get(request), request in inputs.progress)
@@ -155,7 +157,8 @@ def _get_detection_requests(state: AppState, environment: Environment) -> tuple[
 def _build_explanation(state: AppState, inputs: Inputs) -> Explanation:
     pooler, box = _get_pooler(state, inputs.environment), sources.get_box(state, inputs.environment)
     features = inputs[_get_features_request(state, inputs.environment)]
-    level, channel = pooler.select_level(features.levels, features.resizing.scale_box(box)), state[settings.CHANNEL]
+    level = pooler.select_level(features.levels, features.resizing, features.resizing.scale_box(box))
+    channel = state[settings.CHANNEL]
     return Explanation(
         features.image,
         features.resizing,
@@ -165,8 +168,9 @@ def _build_explanation(state: AppState, inputs: Inputs) -> Explanation:
         _get_replacement(state, pooler) or pooler.method,
         pooler.grid,
         channel if channel == ALL_CHANNELS or channel in level.feature_map.channel_indices else 0,
-        get_level_number(level) if len(pooler.layers) > 1 else None,
+        level.number if len(pooler.layers) > 1 else None,
         pyramid=features.pyramid,
+        pooling_stride=level.pooling_stride,
     )
 
 

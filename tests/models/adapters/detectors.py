@@ -35,3 +35,11 @@ def create_single_level_rcnn():
     backbone.out_channels = 8
     anchors = AnchorGenerator(((32, 64),), ((1.0,),))
     return detection.FasterRCNN(backbone, 91, rpn_anchor_generator=anchors, image_mean=[0.5] * 3, **OPTIONS)
+
+
+def create_patch_rcnn():
+    """Return a detector of stride 14, which its pooler takes for 16."""
+    torch.manual_seed(0)
+    backbone = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 14, 14))
+    backbone.out_channels = 8
+    return detection.FasterRCNN(backbone, 2, rpn_anchor_generator=AnchorGenerator(((32,),), ((1.0,),)), **OPTIONS)

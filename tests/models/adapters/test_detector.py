@@ -116,3 +116,80 @@ def test_feature_levels_as_tensors(mask_rcnn):
     options = {"resize": (160, 256), "canonical_scale": 64, "aligned": False, "sampling_ratio": 2}
     for box, expected in zip(BOXES, run_own_pooler(model, "box", BOXES), strict=True):
         assert_close(rv.explain_detector(levels, IMAGE, box, **options).values, expected)
+
+
+@pytest.mark.parametrize("size", [(40, 1333), (5, 256), (20, 256), (33, 256), (45, 256), (46, 256), (256, 40)])
+@pytest.mark.parametrize("head", ["box", "mask"])
+def test_scales_are_inferred_as_in_the_models_pooler(mask_rcnn, size, head):
+    pixels = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
+    boxes = [(1, 1, 20, 4.5), (0, 0, size[1], size[0])]
+    for box, expected in zip(boxes, run_own_pooler(mask_rcnn, head, boxes, pixels), strict=True):
+        assert_close(rv.explain_detector(mask_rcnn, pixels, box, head).values, expected)
+
+
+def test_patch_size_that_is_no_power_of_two():
+    model = detectors.create_patch_rcnn().eval()
+    result = rv.explain_detector(model, IMAGE, BOXES[1])
+    expected = run_own_pooler(model, "box", BOXES)[1]
+    assert (result.backbone.stride, result.pooling_stride) == (14, 16)
+    assert_close(result.values, expected)
+    logits, _ = model.roi_heads.box_predictor(model.roi_heads.box_head(torch.tensor(expected[None])))
+    assert result.detect_object().object_class.probability == pytest.approx(logits.softmax(1)[0, 1].item(), abs=1e-5)
+
+
+def test_pooler_that_has_run_keeps_its_scales(mask_rcnn):
+    model, strip, box = copy.deepcopy(mask_rcnn).eval(), IMAGE[:60], (10, 10, 60, 50)
+    assert rv.explain_detector(model, strip, box).backbone.stride == 8
+    with torch.no_grad():
+        model([convert_image()])
+    result = rv.explain_detector(model, strip, box)
+    assert result.backbone.stride == 4
+    assert_close(result.values, run_own_pooler(model, "box", [box], strip)[0])
+
+
+def test_box_of_a_level_that_the_pooler_skips():
+    model = detectors.create_mask_rcnn()
+    model.roi_heads.box_roi_pool.featmap_names = ["0", "3"]
+    expected = run_own_pooler(model, "box", BOXES)
+    assert_close(rv.explain_detector(model, IMAGE, BOXES[1]).values, expected[1])
+    assert not expected[2].any()
+    with pytest.raises(rv.InputError, match="P4 and pools only zeros"):
+        rv.explain_detector(model, IMAGE, BOXES[2])
+
+
+@pytest.fixture(scope="module")
+def resnet50_fpn():
+    return torchvision.models.detection.fasterrcnn_resnet50_fpn(weights_backbone=None).eval()
+
+
+@pytest.mark.parametrize(("index", "expected"), [(0, -1.5), (1, -3.5), (2, -7.5), (3, -15.5)])
+def test_field_offset_of_an_fpn_level_equals_that_of_the_gradient(resnet50_fpn, index, expected):
+    backbone = rv.backbone(resnet50_fpn, f"backbone.{index}")
+    assert backbone.field_offset == expected
+
+    # With equal weights and no nonlinearity, the gradient counts paths. A strip keeps the run short.
+    module = copy.deepcopy(resnet50_fpn.backbone).requires_grad_(False)
+    module.body.maxpool = torch.nn.AvgPool2d(3, 2, 1)
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.weight.fill_(1 / layer.weight[0].numel())
+            if layer.bias is not None:
+                layer.bias.zero_()
+    # Only the lateral path tells the cells of one top-down block apart.
+    for block in module.fpn.inner_blocks[index + 1 :]:
+        block.register_forward_hook(lambda _module, _, output: output.detach())
+    batch, column = torch.ones(1, 3, 32, 640, requires_grad=True), 320 // backbone.stride + 1
+    module(batch)[str(index)][0, :, 0, column].sum().backward()
+    center = np.average(np.arange(640) + 0.5, weights=batch.grad.sum((0, 1, 2)))
+    assert center - (column + 0.5) * backbone.stride == pytest.approx(expected, abs=0.01)
+
+
+def test_audit_of_an_fpn_recommends_the_models_own_method(resnet50_fpn):
+    boxes = [(10.3, 20.9, 50.2, 61.4), (100, 30, 190, 120.25), (50, 50, 230, 200), (7, 9, 451, 400)]
+    options = {"backbone": resnet50_fpn, "picture_size": (800, 800)}
+    audit = rv.audit_boxes(boxes, "fpn", method="roi_align", resize="torchvision", **options)
+    # RoIAlign's half cell cancels the backbone's offset, except for half a pixel along each axis.
+    np.testing.assert_allclose(audit.per_box["misalignment"], np.hypot(0.5, 0.5), atol=1e-3)
+    for strides in (["fpn"], [4], [16]):
+        table = rv.compare_settings(boxes, strides, ["torchvision"], **options)
+        assert table[table.recommended].method.tolist() == ["roi_align"]
