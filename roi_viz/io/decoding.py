@@ -11,14 +11,19 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from roi_viz import limits
-from roi_viz.arrays import Array, Size
+from roi_viz.arrays import Size
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
+from roi_viz.io import intensity, sample_readers
+from roi_viz.io.file_formats import identify_format
 from roi_viz.io.files import Source, open_source
+from roi_viz.io.source_image import ImageNote
 
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")
 MAX_MEGAPIXELS = limits.MAX_IMAGE_PIXELS // 10**6
-PNG_BIT_DEPTH_OFFSET = 24
+SAMPLE_READERS = {"DICOM": sample_readers.open_dicom, "PNG": sample_readers.open_png, "TIFF": sample_readers.open_tiff}
+TRANSPOSING_ORIENTATIONS = (5, 6, 7, 8)
+SCALING_BYTES_PER_PIXEL = 36  # three float64 samples, their masks, and the 8-bit copies
 
 pillow_heif.register_heif_opener()
 # Pillow warns from 89 megapixels on; `check_pixel_count` enforces the limit that applies here.
@@ -31,6 +36,12 @@ class ImageHeader:
     peak_bytes: int  # an upper estimate of the memory that `decode_image` needs
 
 
+@dataclass(frozen=True)
+class DecodedImage:
+    image: Image.Image  # upright 8-bit RGB
+    notes: tuple[ImageNote, ...] = ()
+
+
 def read_image_bytes(source: Source) -> bytes:
     """Return the content of an image file, or raise `InputError` if it is empty or past the limit."""
     template = mark_message("{name} takes {size} MB; the limit is {limit} MB. Save a smaller copy.")
@@ -40,12 +51,15 @@ def read_image_bytes(source: Source) -> bytes:
 
 def read_image_header(data: bytes, name: str) -> ImageHeader:
     """Check the format and the size of an encoded image without decoding its pixels."""
-    with _open_image(data, name) as image:
-        # Pillow decodes a whole PNG to look for EXIF data after the pixels, where it rarely is.
-        has_exif = image.format != "PNG" or b"eXIf" in data or b"Raw profile type" in data or b"Orientation" in data
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if has_exif else 1
+    with _convert_errors(data, name):
+        if file := _open_sample_file(data, name):
+            height, width = file.size
+            size = (width, height) if file.orientation in TRANSPOSING_ORIENTATIONS else file.size
+            return ImageHeader(size, 2 * file.byte_count + SCALING_BYTES_PER_PIXEL * height * width)
+        image = _open_image(data, name)
+        orientation = sample_readers.read_orientation(image, data)
         # Pillow's TIFF reader reports the rotated size itself.
-        is_transposed = orientation in (5, 6, 7, 8) and image.format != "TIFF"
+        is_transposed = orientation in TRANSPOSING_ORIENTATIONS and image.format != "TIFF"
         is_streamed = image.format in ("JPEG", "MPO", "PNG", "BMP") and not image.info.get("progressive")
         is_plain = is_streamed and image.mode == "RGB" and not image.has_transparency_data
         # Pillow stores 4 bytes a pixel. A decoder's buffer, a conversion and a rotation are further copies.
@@ -58,9 +72,16 @@ def read_image_header(data: bytes, name: str) -> ImageHeader:
 
 def decode_image(data: bytes, name: str) -> Image.Image:
     """Return the first frame of an encoded image as upright 8-bit RGB. `name` is for error messages."""
-    with _open_image(data, name) as image:
+    return decode_image_with_notes(data, name).image
+
+
+def decode_image_with_notes(data: bytes, name: str) -> DecodedImage:
+    with _convert_errors(data, name):
+        if (file := _open_sample_file(data, name)) and (decoded := _decode_sample_file(file)):
+            return decoded
+        image = _open_image(data, name)
         if image.format == "PNG":
-            _rescale_color_key(image, data[PNG_BIT_DEPTH_OFFSET])
+            _rescale_color_key(image, data[sample_readers.PNG_BIT_DEPTH_OFFSET])
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return convert_to_rgb(image)
@@ -78,67 +99,85 @@ def check_pixel_count(height: int, width: int, name: str) -> None:
         )
 
 
-def convert_to_rgb(image: Image.Image) -> Image.Image:
+def convert_to_rgb(image: Image.Image) -> DecodedImage:
     """Return `image` as 8-bit RGB, composited over white."""
-    if image.mode.startswith("I") or image.mode == "F":
-        image = _convert_high_depth_gray(image)
+    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips at 255
+        values, key = np.asarray(image), image.info.get("transparency")
+        samples = intensity.Samples(values[..., None], None if key is None else values != key)
+        return convert_samples(samples, intensity.choose_scale(samples))
     if not image.has_transparency_data:
-        return image if image.mode == "RGB" else image.convert("RGB")
+        return DecodedImage(image if image.mode == "RGB" else image.convert("RGB"))
     with_alpha = image if image.mode == "RGBA" else image.convert("RGBA")
     background = Image.new("RGB", image.size, "white")
     background.paste(with_alpha, mask=with_alpha)
-    return background
+    return DecodedImage(background)
 
 
-def convert_to_uint8(values: Array) -> Array:
-    """Scale `values` to 0 … 255 from the narrowest conventional range that holds them, or else from their own."""
-    if values.dtype == np.uint8:
-        return values
-    if not np.isfinite(values).all():
-        raise InputError("The image holds NaN or infinite values. Replace them, for instance by np.nan_to_num.")
-    low, high = min(float(values.min()), 0), float(values.max())
-    candidates = {"u2": [65535], "b1": [1]}.get(
-        values.dtype.str[1:], [1, 255, 65535] if values.dtype.kind == "f" else [255, 65535]
-    )
-    # Resampling overshoots a float range slightly, which must not select the next range.
-    maximum = next((bound for bound in candidates if high <= bound * 1.05 and low >= bound * -0.05), None)
-    low, high = (low, high) if maximum is None else (0, maximum)
-    scaled = np.subtract(values, low, dtype=np.float32)
-    scaled *= 255 / ((high - low) or 1)
-    return np.asarray(scaled.round(out=scaled).clip(0, 255, out=scaled), np.uint8)
+def convert_samples(samples: intensity.Samples, scale: intensity.IntensityScale) -> DecodedImage:
+    pixels, notes = intensity.scale_samples(samples, scale)
+    return DecodedImage(convert_to_rgb(Image.fromarray(pixels)).image, notes)
+
+
+def _open_sample_file(data: bytes, name: str) -> sample_readers.SampleFile | None:
+    open_file = SAMPLE_READERS.get(identify_format(data) or "")
+    if file := open_file(data, name) if open_file else None:
+        check_pixel_count(*file.size, name)
+        template = mark_message("The samples of {name} take {size} MB; the limit is {limit} MB. Save fewer bands.")
+        limits.check_byte_count(file.byte_count, limits.MAX_IMAGE_SAMPLE_BYTES, template, name=name)
+    return file
+
+
+def _decode_sample_file(file: sample_readers.SampleFile) -> DecodedImage | None:
+    """Return None if Pillow is to decode the file."""
+    samples = file.read_samples()
+    scale = intensity.choose_scale(samples)
+    if file.is_16_bit_color and not scale.note_template and samples.missing_value is None:
+        return None
+    decoded = convert_samples(samples, scale)
+    decoded.image.getexif()[ExifTags.Base.Orientation] = file.orientation
+    ImageOps.exif_transpose(decoded.image, in_place=True)
+    return decoded
+
+
+def _open_image(data: bytes, name: str) -> Image.Image:
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    check_pixel_count(image.height, image.width, name)
+    return image
 
 
 @contextmanager
-def _open_image(data: bytes, name: str) -> Iterator[Image.Image]:
-    """Yield the undecoded image. Decoder errors inside the `with` block become `InputError`s."""
+def _convert_errors(data: bytes, name: str) -> Iterator[None]:
+    """Turn a decoder's errors into `InputError`s."""
     try:
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
-        check_pixel_count(image.height, image.width, name)
-        yield image
+        yield
     except InputError:
         raise
     except Image.DecompressionBombError as error:
         raise InputError(
             "{name} is past the limit of {limit} megapixels. Save a smaller copy.", name=name, limit=MAX_MEGAPIXELS
         ) from error
-    except UnidentifiedImageError as error:
-        raise InputError(
-            "{name} is not an image, or its header is damaged. Use JPEG, PNG, WebP, GIF, BMP, TIFF, HEIC or AVIF.",
-            name=name,
-        ) from error
     except Exception as error:  # each decoder has its own exception types
-        raise InputError(
-            "{name} is truncated or damaged ({reason}). Save or copy it again.", name=name, reason=str(error).strip()
-        ) from error
+        raise _describe_failure(identify_format(data), name, error) from error
 
 
-def _convert_high_depth_gray(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips 16-bit and float values at 255."""
-    values = np.asarray(image)
-    gray = convert_to_uint8(values)
-    if "transparency" in image.info:
-        gray[values == image.info["transparency"]] = 255
-    return Image.fromarray(gray)
+def _describe_failure(file_format: str | None, name: str, error: Exception) -> InputError:
+    formats = "JPEG, PNG, WebP, GIF, BMP, TIFF, HEIC, AVIF, DICOM"
+    is_unidentified = isinstance(error, UnidentifiedImageError)
+    if is_unidentified and file_format is None:
+        return InputError("{name} is not an image in any of these formats: {formats}.", name=name, formats=formats)
+    if is_unidentified and file_format not in FORMATS:
+        return InputError(
+            "{name} has the format {format}, so it is not an image in any of these formats: {formats}.",
+            name=name,
+            format=file_format,
+            formats=formats,
+        )
+    return InputError(
+        "{name} cannot be decoded ({reason}). It may be truncated, or a variant that is not supported. "
+        "Copy it again, or save it as PNG.",
+        name=name,
+        reason=file_format if is_unidentified else f"{file_format or type(error).__name__}: {str(error).strip()}",
+    )
 
 
 def _rescale_color_key(image: Image.Image, bit_depth: int) -> None:

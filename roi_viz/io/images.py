@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from roi_viz import limits
 from roi_viz.arrays import Array, Size
 from roi_viz.errors import InputError
-from roi_viz.io import decoding
+from roi_viz.io import decoding, intensity
 from roi_viz.io.files import Source, get_source_name
 from roi_viz.io.source_image import OriginalImage, SourceImage, fit_size, resize_pixels
 from roi_viz.models.preprocessing import DEFAULT_RESIZE_RULE, compute_resizing, resize_bilinear
@@ -67,7 +67,7 @@ def load_image(source: ImageLike) -> Array:
         H×W×3 uint8 RGB, at full size.
     """
     if _is_decoded(source):
-        return np.array(_convert_to_image(source))
+        return np.array(_convert_to_image(source).image)
     return np.array(decoding.decode_image(decoding.read_image_bytes(source), get_source_name(source)))
 
 
@@ -81,17 +81,19 @@ def load_source_image(source: ImageLike | SourceImage, key: str | None = None) -
         return source
     original: OriginalImage | None
     if _is_decoded(source):
-        image = _convert_to_image(source)
+        decoded = _convert_to_image(source)
+        image = decoded.image
         pixels = np.asarray(image)
         key = key or f"{pixels.shape}{hashlib.sha256(pixels.data).hexdigest()}"
         original = _DecodedOriginal(pixels) if max(image.size) > limits.MAX_INPUT_SIDE else None
     else:
         data = decoding.read_image_bytes(source)
-        image = decoding.decode_image(data, get_source_name(source))
+        decoded = decoding.decode_image_with_notes(data, get_source_name(source))
+        image = decoded.image
         key = key or hashlib.sha256(data).hexdigest()
         original = _build_encoded_original(data, image) if max(image.size) > limits.MAX_INPUT_SIDE else None
     display_image = image.reduce(round(max(image.size) / DISPLAY_SIDE)) if original else image
-    return SourceImage(np.asarray(display_image), (image.height, image.width), key, original)
+    return SourceImage(np.asarray(display_image), (image.height, image.width), key, original, decoded.notes)
 
 
 def encode_display_jpeg(image: SourceImage, max_side: int = DISPLAY_SIDE) -> bytes:
@@ -132,7 +134,7 @@ def _is_decoded(source: ImageLike) -> TypeIs[Image.Image | Array]:
     return isinstance(source, Image.Image | list) or hasattr(source, "__array__")
 
 
-def _convert_to_image(source: Image.Image | Array) -> Image.Image:
+def _convert_to_image(source: Image.Image | Array) -> decoding.DecodedImage:
     if isinstance(source, Image.Image):
         decoding.check_pixel_count(source.height, source.width, "image")
         try:
@@ -145,5 +147,7 @@ def _convert_to_image(source: Image.Image | Array) -> Image.Image:
             "image must be H×W, H×W×3 or H×W×4, not of shape {shape}. Put the channels last.", shape=array.shape
         )
     decoding.check_pixel_count(array.shape[0], array.shape[1], "image")
-    pixels = decoding.convert_to_uint8(array[:, :, 0] if array.shape[2:] == (1,) else array)
-    return decoding.convert_to_rgb(Image.fromarray(pixels))
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InputError("The image holds NaN or infinite values. Replace them, for instance by np.nan_to_num.")
+    samples = intensity.Samples(*intensity.split_alpha(array))
+    return decoding.convert_samples(samples, intensity.choose_array_scale(samples))

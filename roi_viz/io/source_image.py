@@ -1,11 +1,13 @@
 """A decoded image, as the models and the pages hold it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from roi_viz.arrays import Array, Box, Size
+from roi_viz.i18n import gettext
 from roi_viz.models.preprocessing import Resizing, resize_bilinear
 
 
@@ -19,12 +21,24 @@ class OriginalImage(Protocol):
         """Return `resize_pixels(full-size pixels, size, scaled_size)`."""
 
 
+@dataclass(frozen=True)
+class ImageNote:
+    """A sentence on how an image's samples became 8-bit RGB. `str` translates it."""
+
+    template: str
+    values: Mapping[str, object] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return gettext(self.template).format(**self.values)
+
+
 @dataclass(frozen=True, eq=False)
 class SourceImage:
     pixels: Array = field(repr=False)  # h×w×3 uint8, for display; a reduced copy if there is an `original`
     size: Size  # boxes are in these pixels
     key: str  # identifies the content
     original: OriginalImage | None = field(default=None, repr=False)
+    notes: tuple[ImageNote, ...] = field(default=(), repr=False)
 
     @property
     def nbytes(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from roi_viz.arrays import Box
-from roi_viz.explanation import Explanation
+from roi_viz.explanation import Explanation, ImageFeatures
 from roi_viz.models.catalog import ARCHITECTURES, get_architecture_backbone
 from roi_viz.models.custom import parse_layer_table
 from roi_viz.models.features import ALL_CHANNELS
@@ -111,3 +111,9 @@ def normalize_selection(state: AppState, inputs: Inputs) -> AppState:
     if (cell := state[settings.CELL]) and (cell[0] >= height or cell[1] >= width):
         values[settings.CELL] = None
     return state.replace_values(values)
+
+
+def list_image_notes(inputs: Inputs) -> list[str]:
+    """Return how the samples of the image on screen were converted, such as the range that they are scaled to."""
+    images = [value.image for value in inputs.values.values() if isinstance(value, ImageFeatures)]
+    return [str(note) for image in images[:1] for note in image.notes]

@@ -12,10 +12,13 @@ from roi_viz.io.samples import load_sample
 from roi_viz.models.checkpoints import download_with_progress_bar
 from roi_viz.models.runtime import ModelRuntime
 from roi_viz.ops.methods import get_method
-from roi_viz.pages.inputs import FeaturesRequest, ImageRequest, PredictionRequest, UploadInfo
+from roi_viz.pages.inputs import FeaturesRequest, ImageRequest, Inputs, PredictionRequest, UploadInfo
+from roi_viz.pages.sources import list_image_notes
 from roi_viz.resolvers.base import UploadedData, compute_input, estimate_peak_bytes
 from roi_viz.resolvers.features import inspect_features_upload
 from roi_viz.resolvers.images import inspect_image_upload
+from tests.export.exporting import ENVIRONMENT
+from tests.io.test_intensity import REPORTS
 
 COFFEE = ImageRequest("coffee", (400, 600))
 BOX = (177, 15, 398, 207)
@@ -110,3 +113,11 @@ def test_a_prediction_equals_that_of_explain():
         (score.label, score.probability) for score in result.predict_classes()
     ]
     assert estimate_peak_bytes(request, context) < first_estimate
+
+
+def test_the_scaling_of_an_uploaded_image_is_reported():
+    request = FeaturesRequest(ImageRequest("upload/a", (32, 32)), "vgg16", resize="none")
+    features = compute_input(request, Context({"a": UploadedData("ct.tif", (REPORTS / "ct.tif").read_bytes())}))
+    assert list_image_notes(Inputs(ENVIRONMENT, {request: features})) == [
+        "The image is scaled to the range of its values: -1000 is black and 2000 is white."
+    ]
