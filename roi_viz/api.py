@@ -19,6 +19,7 @@ from roi_viz.arrays import Array, Size
 from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.explanation import Explanation
 from roi_viz.io import feature_files
+from roi_viz.io.box_warnings import warn_about_box
 from roi_viz.io.feature_levels import find_levels_rule, is_levels_file, load_feature_levels
 from roi_viz.io.images import ImageLike, encode_full_image, load_source_image
 from roi_viz.io.source_image import SourceImage
@@ -31,7 +32,7 @@ from roi_viz.models.features import Channel, FeatureMap
 from roi_viz.models.geometry import Backbone
 from roi_viz.models.predictions import ClassScore
 from roi_viz.models.preprocessing import DEFAULT_RESIZE_RULE, Resizing, compute_resizing
-from roi_viz.ops.arguments import validate_boxes, validate_grid
+from roi_viz.ops.arguments import validate_box, validate_grid
 from roi_viz.ops.methods import Method, get_method
 
 if TYPE_CHECKING:
@@ -143,7 +144,7 @@ def explain(
 
     Args:
         image: a path, bytes, a binary file object, a PIL image or an array.
-        box: x1, y1, x2, y2 in the pixels of the upright image.
+        box: x1, y1, x2, y2 in the pixels of the upright image, or a torchvision `BoundingBoxes` of one box.
         backbone: anything that `roi_viz.backbone` takes, or its result.
         layer: where to truncate the backbone.
         features: "filters", "trained", or your own map as a C×H×W array or a .npy file.
@@ -159,8 +160,9 @@ def explain(
         A record with the C×H×W `features`, the box's `cells` and the C×h×w `values`.
     """
     pooling_method, grid = get_method(method, **options), validate_grid(grid, "grid")
-    x1, y1, x2, y2 = validate_boxes([box], "box", MAX_RESIZE_FACTOR)[0].tolist()
+    corners = validate_box(box, "box", MAX_RESIZE_FACTOR)
     network, source_image = lookup.backbone(backbone, layer, preprocess), load_source_image(image)
+    warn_about_box(corners, source_image.size, getattr(box, "canvas_size", None))
     is_own = not isinstance(features, str) or features.lower().endswith(".npy")
     is_trained = not is_own and get_choice({"filters": False, "trained": True}, features, "features")
     if is_own:
@@ -185,7 +187,7 @@ def explain(
         resizing,
         network if network.model else network.fit_to_input(*resizing.padded_size),
         feature_map,
-        (x1, y1, x2, y2),
+        corners,
         pooling_method,
         grid,
         feature_source="own" if is_own else features,
@@ -246,7 +248,7 @@ def explain_detector(
         model: a torchvision Faster, Mask or Keypoint R-CNN, or feature levels: `[(C×H×W features, stride), …]`, or
             the path of a .npz file whose arrays are named by their strides.
         image: a path, bytes, a binary file object, a PIL image or an array.
-        box: x1, y1, x2, y2 in the pixels of the upright image.
+        box: x1, y1, x2, y2 in the pixels of the upright image, or a torchvision `BoundingBoxes` of one box.
         head: "box", "mask" or "keypoint": whose pooler to use.
         method: replaces the pooler's. For feature levels the default is aligned RoIAlign, as in detectron2.
         grid: replaces the pooler's. For feature levels the default is 7 for the box head, and otherwise 14.
@@ -258,8 +260,9 @@ def explain_detector(
     Returns:
         A record as from `explain`, whose `level` is the pyramid level of the box, or None without a pyramid.
     """
-    x1, y1, x2, y2 = validate_boxes([box], "box", MAX_RESIZE_FACTOR)[0].tolist()
+    corners = validate_box(box, "box", MAX_RESIZE_FACTOR)
     source_image, detector = load_source_image(image), None
+    warn_about_box(corners, source_image.size, getattr(box, "canvas_size", None))
     if isinstance(model, list | tuple | Mapping) or is_levels_file(model):
         levels = load_feature_levels(model)
         poolers = create_default_poolers(levels)
@@ -274,13 +277,13 @@ def explain_detector(
         # Only torchvision rounds sizes down, and only its pooler is not aligned.
         resize = find_levels_rule(levels, source_image.size, resize, rounds_down=options.get("aligned") is False)
         resizing = compute_resizing(source_image.size, resize, math.inf)
-    level = pooler.select_level(levels, resizing, resizing.scale_box((x1, y1, x2, y2)))
+    level = pooler.select_level(levels, resizing, resizing.scale_box(corners))
     return DetectorResult(
         source_image,
         resizing,
         level.backbone,
         level.feature_map,
-        (x1, y1, x2, y2),
+        corners,
         pooler.method,
         pooler.grid,
         level=level.number if len(pooler.layers) > 1 else None,

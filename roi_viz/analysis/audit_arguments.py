@@ -18,7 +18,7 @@ from roi_viz.ops.arguments import validate_boxes, validate_integer, validate_pos
 
 def convert_to_box_set(boxes: Any, picture_size: Size | None) -> BoxSet:
     """Return a `BoxSet`, anything that `load_boxes` reads, or a K×4 array as a `BoxSet`."""
-    size = validate_image_size(picture_size)
+    size = validate_image_size(getattr(boxes, "canvas_size", None) if picture_size is None else picture_size)
     if isinstance(boxes, BoxSet):
         sizes = boxes.image_sizes
         return replace(boxes, image_sizes=np.where(np.isnan(sizes), size, sizes)) if size else boxes

@@ -1,7 +1,9 @@
 """Small matrices from text: spreadsheet cells, NumPy's or PyTorch's printout, or a link."""
 
+import operator
 import re
 import unicodedata
+from itertools import takewhile
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from roi_viz.errors import InputError, quote_value
 
 MAX_TEXT_LENGTH = 40_000
 MAX_ABSOLUTE_VALUE = 1e9
+WRAPPED_LINE_LENGTHS = range(58, 75)  # NumPy breaks a row before the number that would pass column 75
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _FULL_WIDTH_FORMS = re.compile("[\uff01-\uff5e\u3000\xa0]")
 
@@ -82,10 +85,56 @@ def _normalize_text(text: str) -> str:
 
 
 def _split_bracketed_text(text: str) -> list[_Channel]:
-    blocks = re.split(r"\][\s,]*\]", text[text.index("[") : text.rfind("]") + 1] + "]")
-    # MATLAB and Julia put a semicolon between rows.
-    channels = [re.findall(r"\[([^\[\]]*)(?:\]|$)", block.replace(";", "][")) for block in blocks]
-    return [[cells for row in channel if (cells := row.replace(",", " ").split())] for channel in channels]
+    """Read nested lists, whose innermost brackets each hold a row, or MATLAB's matrices, which hold all rows."""
+    prefix, *tokens = re.split(r"([\[\]])", re.sub(r"Out\[\d+\]:", "", text))
+    if not tokens:
+        return _split_delimited_text(prefix)
+    _check_surrounding_text(prefix, tokens[-1] if tokens[-2] == "]" else "")
+    channels: list[_Channel] = [[]]
+    depth = 0
+    for bracket, content, next_bracket in zip(tokens[::2], tokens[1::2], [*tokens[2::2], ""], strict=True):
+        depth = max(depth + (1 if bracket == "[" else -1), 0)
+        if bracket == "[" and next_bracket != "[":
+            rows = _split_bracket_content(content, is_outermost=depth == 1 and not prefix.rstrip().endswith("("))
+            channels[-1] += rows
+            if depth == 1 and len(rows) > 1:
+                channels.append([])
+        elif next_bracket and re.search(r"(?<![\w.:])\d|,\s*,", content):
+            raise InputError(
+                "{value} stands between the rows' brackets. Remove it.", value=quote_value(content.strip())
+            )
+        elif bracket == "]" and (next_bracket == "]" or (not depth and re.search(r"\n\s*\n", content))):
+            channels.append([])
+    return channels
+
+
+def _check_surrounding_text(prefix: str, suffix: str) -> None:
+    """Raise an `InputError` for numbers outside the brackets, and for code that changes the matrix's shape."""
+    for text in (prefix, suffix):
+        is_numbers = re.fullmatch(r"[-+.,;\s]*\d[-+.,;\s\d]*", text)
+        if is_numbers or re.search(r"\b(reshape|view|transpose|permute)\(|\.T\b|^\.?'", text):
+            raise InputError(
+                "{value} stands outside the brackets. Paste only the finished matrix.", value=quote_value(text.strip())
+            )
+
+
+def _split_bracket_content(content: str, is_outermost: bool) -> _Channel:
+    """Split at semicolons. In MATLAB's single pair of brackets a line ends a row too, but NumPy wraps long rows."""
+    if re.search(r";\s*;|\d,\d+ +[-\d]", content):
+        raise InputError(
+            "The separators in {value} are ambiguous. Write [[1.5, 2], [3, 4]].", value=quote_value(content)
+        )
+    lines = [line for line in content.split("\n") if line.strip()]
+    is_wrapped = len(lines) > 1 and ";" not in content and all(len(line) in WRAPPED_LINE_LENGTHS for line in lines[:-1])
+    if is_outermost and is_wrapped and len({len(_split_cells(line)) for line in lines}) == 1:
+        raise InputError("These lines may be rows, or one wrapped row. Remove the brackets, or the line breaks.")
+    rows = re.split(r"[;\n]" if is_outermost and not is_wrapped else ";", content)
+    return [_split_cells(row) for row in rows if row.strip()] or [[]]
+
+
+def _split_cells(row: str) -> list[str]:
+    """Split at commas and spaces. A comma may end the row."""
+    return re.split(r"\s*,\s*|\s+", row.strip().removesuffix(",").rstrip())
 
 
 def _split_delimited_text(text: str) -> list[_Channel]:
@@ -100,10 +149,12 @@ def _split_delimited_text(text: str) -> list[_Channel]:
         if not line.strip(' \t,;"'):
             channels.append([])
         elif separator:
-            channels[-1].append(re.split(separator, line.strip(" \t;").replace(",", ".")))
+            channels[-1].append(re.split(separator, line.rstrip(" \t;").lstrip(" ").replace(",", ".")))
         else:
-            channels[-1].append(re.split(" ?, ?| ", " ".join(line.split()).strip(", ")))
-    return channels
+            channels[-1].append(_split_cells(line.rstrip(" ,")))
+    # Only columns that are empty in every row are a margin. Dropping any other empty cell would shift its row.
+    margin = min((len(list(takewhile(operator.not_, row))) for channel in channels for row in channel), default=0)
+    return [[row[margin:] for row in channel] for channel in channels]
 
 
 def _check_decimal_commas(text: str) -> None:
@@ -117,7 +168,7 @@ def _check_decimal_commas(text: str) -> None:
 
 def _check_shape(channels: list[_Channel], max_side: int) -> None:
     rows = [row for channel in channels for row in channel]
-    if not rows:
+    if not any(rows):
         raise InputError("There are no numbers to read. Paste rows of numbers.")
     height, width = len(channels[0]), len(rows[0])
     for number, row in enumerate(rows, start=1):
@@ -146,6 +197,8 @@ def _check_shape(channels: list[_Channel], max_side: int) -> None:
 
 def _parse_cell(cell: str, row_number: int) -> float:
     cell = cell.strip().strip('"')
+    if not cell:
+        raise InputError("Row {number} has an empty cell. Fill it with a number.", number=row_number)
     if not _is_valid_number(cell):
         raise InputError(
             "Row {number} has {value}, which is not a number within ±{limit:,.0f}. Paste numbers only.",

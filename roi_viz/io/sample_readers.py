@@ -72,7 +72,7 @@ def open_tiff(data: bytes, name: str) -> SampleFile | None:
         raise InputError("{name} holds complex or untyped samples. Save their magnitude as float32.", name=name)
     orientation = int(page.tags.valueof("Orientation", 1))
     # tifffile writes an H×W×C array of five or more bands as H pages, and records its shape.
-    shape = json.loads(page.description).get("shape", ()) if page.description.startswith('{"shape"') else ()
+    shape: list[int] = json.loads(page.description)["shape"] if page.description.startswith('{"shape"') else []
     if tuple(shape[1:]) == page.shape and page.ndim == 2 and shape[2] <= min(MAX_INTERLEAVED_BANDS, min(shape[:2]) - 1):
         return SampleFile(
             (shape[0], shape[1]),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from roi_viz import limits
-from roi_viz.arrays import Array, Size
+from roi_viz.arrays import Array, Box, Size
 from roi_viz.errors import InputError, quote_value
 from roi_viz.i18n import mark_message
 from roi_viz.ops.plan import FloatType
@@ -91,7 +91,7 @@ def validate_positive(value: Any, name: str) -> float:
 
 def validate_boxes(value: Any, name: str, scale: float = 1.0, column_count: int = 4) -> Array:
     """Return K×`column_count` float64 boxes that are finite and, times `scale`, fit a 32-bit index."""
-    boxes = to_numeric_array(value, name).astype(np.float64, copy=False)
+    boxes = _convert_to_corners(value, name)
     if boxes.shape == (0,):
         return boxes.reshape(0, column_count)
     if boxes.ndim != 2 or boxes.shape[1] != column_count:
@@ -114,6 +114,36 @@ def validate_boxes(value: Any, name: str, scale: float = 1.0, column_count: int 
             limit=f"{limits.MAX_CELL_COORDINATE:,.0f}",
         )
     return boxes
+
+
+def validate_box(value: Any, name: str, scale: float = 1.0) -> Box:
+    """Return one box, given as four numbers or as 1×4, under the conditions of `validate_boxes`."""
+    corners = _convert_to_corners(value, name)
+    if corners.shape not in ((4,), (1, 4)):
+        raise InputError(
+            "{name} must be one box (x1, y1, x2, y2), not of shape {shape}.", name=name, shape=corners.shape
+        )
+    x1, y1, x2, y2 = validate_boxes(corners.reshape(1, 4), name, scale)[0].tolist()
+    return x1, y1, x2, y2
+
+
+def _convert_to_corners(value: Any, name: str) -> Array:
+    """Return float64 boxes, as corners if `value` declares a format, as torchvision's `BoundingBoxes` does."""
+    if isinstance(value, list | tuple) and value and all(hasattr(item, "canvas_size") for item in value):
+        return np.concatenate([validate_boxes(item, name) for item in value])
+    boxes = to_numeric_array(value, name).astype(np.float64, copy=False)
+    box_format = getattr(getattr(value, "format", None), "name", "XYXY")
+    if box_format == "XYXY":
+        return boxes
+    if box_format not in ("XYWH", "CXCYWH"):
+        raise InputError(
+            "{name} has the format {format}, but RoI pooling takes upright boxes. Pass XYXY, XYWH or CXCYWH.",
+            name=name,
+            format=box_format,
+        )
+    sides = boxes[..., 2:]
+    starts = boxes[..., :2] - sides / 2 if box_format == "CXCYWH" else boxes[..., :2]
+    return np.concatenate([starts, starts + sides], axis=-1)
 
 
 def validate_rois(value: Any, batch_size: int, scale: float) -> tuple[Array, Array]:

@@ -25,6 +25,16 @@ MATRICES = arrays.arrays(
         "1,5;-2\n3;4",
         "1,5 -2\n3 4",
         "[1.5 -2; 3 4]",
+        "A = [1.5 -2\n     3 4];",
+        "[\n1.5, -2;\n3, 4;\n]",
+        "[[1.5 -2]; [3 4]]",
+        "[1.5 -2]\n[3 4]",
+        "[[1.5, -2,],\n [3, 4],]",
+        "[[1.5\n -2]\n [3\n 4]]",
+        "[[1.5 -2]\n [3 4",
+        "Out[7]: array([[1.5, -2.],\n [3., 4.]], shape=(2, 2))",
+        "\t1.5\t-2\t\n\t3\t4\t",
+        ",1.5,-2,\n,3,4",
         "１．５，－２\n３，\xa0４",
         "tensor([[ 1.5000, -2.0000],\n        [ 3.0000,  4.0000]], dtype=torch.float64)",
         "[[1.5e+00 -2.e+00]\n [3.e+00 4.e+00]]",
@@ -47,7 +57,22 @@ def test_printouts_and_links_round_trip(matrix):
         ("", "no numbers"),
         ("1 2\n3", "Row 2 has 1"),
         ("1 x", "Row 1 has 'x'"),
-        ("1\t\t3\n4\t5\t6", "Row 1 has ''"),
+        ("1\t\t3\n4\t5\t6", "Row 1 has an empty cell"),
+        ("\t1\t2\n3\t4\t", "Row 1 has an empty cell"),
+        ("1;2;\n;3;4", "Row 2 has an empty cell"),
+        (",1,2\n3,4,", "Row 1 has an empty cell"),
+        ("[[1,,2],[3,,4]]", "Row 1 has an empty cell"),
+        ("[[1,2],[,3,4]]", "Row 2 has an empty cell"),
+        ("[[1,2],[],[3,4]]", "Row 2 has 0"),
+        ("[]", "no numbers"),
+        ("[1 2 3\n4 5]", "Row 2 has 2"),
+        ("[[1,2],5,[3,4]]", "between the rows"),
+        ("1 2\n[3 4]", "outside the brackets"),
+        ("[1 2; 3 4]'", "outside the brackets"),
+        ("np.array([1, 2, 3, 4]).reshape(2, 2)", "outside the brackets"),
+        ("[1,5 2,5; 3,5 4,5]", "ambiguous"),
+        ("[1 2;;; 3 4]", "ambiguous"),
+        (str(np.arange(12) / 7), "one wrapped row"),
         ("1 nan", "'nan'"),
         ("1 2²", "'2²'"),
         ("1 2\n\n3 4\n5 6", "differ in their number of rows"),
@@ -92,3 +117,14 @@ def test_invalid_cell_values_are_rejected(text):
 def test_any_text_gives_a_matrix_or_an_input_error(text):
     with contextlib.suppress(InputError):
         assert parse_matrix(text).ndim == 3
+
+
+@pytest.mark.parametrize("text", ["[1 2; 3 4]\n[5 6\n7 8]", "[1 2]\n[3 4]\n\n[5 6]\n[7 8]"])
+def test_each_bracketed_matrix_is_a_channel(text):
+    assert parse_matrix(text).tolist() == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
+
+
+@pytest.mark.parametrize("format_row", [str, repr])
+def test_a_row_that_numpy_wraps_stays_one_row(format_row):
+    row = np.arange(16) / 7
+    np.testing.assert_allclose(parse_matrix(format_row(row)), [[row]], atol=1e-8)
