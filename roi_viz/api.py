@@ -26,6 +26,7 @@ from roi_viz.io.source_image import SourceImage
 from roi_viz.models import lookup
 from roi_viz.models.adapters.detections import Detection, create_default_poolers, customize_pooler
 from roi_viz.models.adapters.loading import load_rcnn_adapter
+from roi_viz.models.adapters.sources import reject_weights
 from roi_viz.models.catalog import get_stride_backbone
 from roi_viz.models.custom import format_layer_table
 from roi_viz.models.features import Channel, FeatureMap
@@ -263,6 +264,7 @@ def explain_detector(
     corners = validate_box(box, "box", MAX_RESIZE_FACTOR)
     source_image, detector = load_source_image(image), None
     warn_about_box(corners, source_image.size, getattr(box, "canvas_size", None))
+    reject_weights(model)
     if isinstance(model, list | tuple | Mapping) or is_levels_file(model):
         levels = load_feature_levels(model)
         poolers = create_default_poolers(levels)

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pillow_heif
@@ -40,6 +40,7 @@ class ImageHeader:
 class DecodedImage:
     image: Image.Image  # upright 8-bit RGB
     notes: tuple[ImageNote, ...] = ()
+    bands: Image.Image | None = None  # RGBA before compositing, or RGB with a fourth band in place of alpha
 
 
 def read_image_bytes(source: Source) -> bytes:
@@ -110,12 +111,15 @@ def convert_to_rgb(image: Image.Image) -> DecodedImage:
     with_alpha = image if image.mode == "RGBA" else image.convert("RGBA")
     background = Image.new("RGB", image.size, "white")
     background.paste(with_alpha, mask=with_alpha)
-    return DecodedImage(background)
+    return DecodedImage(background, bands=with_alpha)
 
 
 def convert_samples(samples: intensity.Samples, scale: intensity.IntensityScale) -> DecodedImage:
     pixels, notes = intensity.scale_samples(samples, scale)
-    return DecodedImage(convert_to_rgb(Image.fromarray(pixels)).image, notes)
+    decoded = replace(convert_to_rgb(Image.fromarray(pixels)), notes=notes)
+    if decoded.bands is None and (band := intensity.scale_fourth_band(samples, scale)) is not None:
+        return replace(decoded, bands=Image.merge("RGBA", [*decoded.image.split(), Image.fromarray(band)]))
+    return decoded
 
 
 def _open_sample_file(data: bytes, name: str) -> sample_readers.SampleFile | None:
@@ -134,8 +138,9 @@ def _decode_sample_file(file: sample_readers.SampleFile) -> DecodedImage | None:
     if file.is_16_bit_color and not scale.note_template and samples.missing_value is None:
         return None
     decoded = convert_samples(samples, scale)
-    decoded.image.getexif()[ExifTags.Base.Orientation] = file.orientation
-    ImageOps.exif_transpose(decoded.image, in_place=True)
+    for image in filter(None, (decoded.image, decoded.bands)):
+        image.getexif()[ExifTags.Base.Orientation] = file.orientation
+        ImageOps.exif_transpose(image, in_place=True)
     return decoded
 
 

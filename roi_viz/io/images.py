@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeIs
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageOps
 
 from roi_viz import limits
@@ -84,7 +85,9 @@ def load_source_image(source: ImageLike | SourceImage, key: str | None = None) -
         decoded = _convert_to_image(source)
         image = decoded.image
         pixels = np.asarray(image)
-        key = key or f"{pixels.shape}{hashlib.sha256(pixels.data).hexdigest()}"
+        digest = hashlib.sha256(pixels.data)
+        digest.update(decoded.bands.tobytes() if decoded.bands else b"")
+        key = key or f"{pixels.shape}{digest.hexdigest()}"
         original = _DecodedOriginal(pixels) if max(image.size) > limits.MAX_INPUT_SIDE else None
     else:
         data = decoding.read_image_bytes(source)
@@ -93,7 +96,14 @@ def load_source_image(source: ImageLike | SourceImage, key: str | None = None) -
         key = key or hashlib.sha256(data).hexdigest()
         original = _build_encoded_original(data, image) if max(image.size) > limits.MAX_INPUT_SIDE else None
     display_image = image.reduce(round(max(image.size) / DISPLAY_SIDE)) if original else image
-    return SourceImage(np.asarray(display_image), (image.height, image.width), key, original, decoded.notes)
+    return SourceImage(
+        np.asarray(display_image),
+        (image.height, image.width),
+        key,
+        original,
+        decoded.notes,
+        _reduce_bands(decoded.bands),
+    )
 
 
 def encode_display_jpeg(image: SourceImage, max_side: int = DISPLAY_SIDE) -> bytes:
@@ -110,7 +120,11 @@ def encode_full_image(image: SourceImage) -> bytes:
         return image.original.data
     pixels = image.original.pixels if isinstance(image.original, _DecodedOriginal) else image.pixels
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    if image.bands is None or image.original:
+        Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    else:
+        extra_sample = "unspecified" if np.array_equal(image.bands[..., :3], pixels) else "unassalpha"
+        tifffile.imwrite(buffer, image.bands, photometric="rgb", extrasamples=[extra_sample], compression="zlib")
     return buffer.getvalue()
 
 
@@ -128,6 +142,15 @@ def _resize_image(image: Image.Image, size: Size, scaled_size: tuple[float, floa
         return np.asarray(image.crop((0, start, image.width, stop)))
 
     return resize_bilinear(read_rows, (image.height, image.width), size, scaled_size)
+
+
+def _reduce_bands(bands: Image.Image | None) -> Array | None:
+    """Return H×W×4 values no larger than a network's input, or None if the fourth band is an opaque alpha channel."""
+    if bands is None or bands.getchannel("A").getextrema() == (255, 255):
+        return None
+    height, width = fit_size((bands.height, bands.width), limits.MAX_INPUT_SIDE)
+    # Pillow would weight the colors of a whole image by its alpha.
+    return np.dstack([bands.getchannel(index).resize((width, height), Image.Resampling.BOX) for index in range(4)])
 
 
 def _is_decoded(source: ImageLike) -> TypeIs[Image.Image | Array]:

@@ -34,6 +34,7 @@ class Samples:
     missing_value: float | None = None  # of the pixels without data, as are NaN and infinity
     is_inverted: bool = False  # the lowest value is white
     notes: tuple[ImageNote, ...] = ()
+    fourth_band: Array | None = None  # H×W, of a file with more bands than RGB
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,12 @@ def scale_samples(samples: Samples, scale: IntensityScale) -> tuple[Array, tuple
         if opaque in OPAQUE_VALUES:
             pixels = np.dstack([pixels, _convert_to_uint8(alpha, 0, opaque)])
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels, notes
+
+
+def scale_fourth_band(samples: Samples, scale: IntensityScale) -> Array | None:
+    """Return the H×W uint8 band after RGB, on the scale of the colors."""
+    band = samples.alpha if samples.fourth_band is None else samples.fourth_band
+    return None if band is None else _convert_to_uint8(band, scale.low, scale.high)
 
 
 def _convert_to_uint8(values: Array, low: float, high: float) -> Array:

@@ -122,6 +122,7 @@ def _build_tiff_samples(page: TiffPage, bands: Array, frame_count: int) -> Sampl
         missing_value=page.nodata if "GDAL_NODATA" in page.tags else None,
         is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
         notes=notes,
+        fourth_band=bands[..., 3] if band_count > 3 else None,
     )
 
 

@@ -39,10 +39,13 @@ class SourceImage:
     key: str  # identifies the content
     original: OriginalImage | None = field(default=None, repr=False)
     notes: tuple[ImageNote, ...] = field(default=(), repr=False)
+    bands: Array | None = field(
+        default=None, repr=False
+    )  # h×w×4 uint8 if there is alpha or a fourth band, not composited
 
     @property
     def nbytes(self) -> int:
-        return self.pixels.nbytes + (self.original.nbytes if self.original else 0)
+        return sum(part.nbytes for part in (self.pixels, self.original, self.bands) if part is not None)
 
     def resize_pixels(self, resizing: Resizing) -> Array:
         """Return the full-size image resized to `resizing.size`, as 3×h×w float32 from 0 to 255."""
@@ -51,20 +54,29 @@ class SourceImage:
             return self.original.resize_pixels(resizing.size, scaled_size)
         return resize_pixels(self.pixels, resizing.size, scaled_size)
 
+    def resize_four_bands(self, resizing: Resizing) -> Array:
+        """As `resize_pixels`, but 4×h×w. Without a fourth band, the last plane is an opaque alpha channel."""
+        if self.bands is None:
+            return np.pad(self.resize_pixels(resizing), ((0, 1), (0, 0), (0, 0)), constant_values=255)
+        scaled_size = self.size[0] * resizing.y_factor, self.size[1] * resizing.x_factor
+        return resize_pixels(self.bands, resizing.size, scaled_size)
+
 
 def resize_pixels(pixels: Array, size: Size, scaled_size: tuple[float, float] | None = None) -> Array:
     """Resize bilinearly, without antialiasing.
 
     Args:
-        pixels: H×W×3.
+        pixels: H×W×C.
         size: the output's height and width.
         scaled_size: `size` before it was rounded, if the samples are spaced by that, as in Faster R-CNN.
 
     Returns:
-        3×h×w float32, in the range of `pixels`.
+        C×h×w float32, in the range of `pixels`.
     """
     source_size = pixels.shape[0], pixels.shape[1]
-    return resize_bilinear(lambda start, stop: pixels[start:stop], source_size, size, scaled_size or size)
+    return resize_bilinear(
+        lambda start, stop: pixels[start:stop], source_size, size, scaled_size or size, pixels.shape[2]
+    )
 
 
 def warp_box(image: SourceImage, box: Box, size: Size = (224, 224)) -> Array:

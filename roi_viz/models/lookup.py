@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from roi_viz.errors import InputError, get_choice, quote_value
+from roi_viz.models.adapters.sources import reject_weights
 from roi_viz.models.catalog import ARCHITECTURES, get_architecture_backbone
 from roi_viz.models.custom import build_custom_backbone
 from roi_viz.models.geometry import Backbone
@@ -19,8 +20,9 @@ def backbone(source: Any = "vgg16", layer: str | None = None, preprocess: Any = 
     """
     if layer is not None and not isinstance(layer, str):
         raise InputError("layer must be a layer's name, not {value}.", value=quote_value(layer))
+    reject_weights(source)
     is_path = isinstance(source, os.PathLike) or (isinstance(source, str) and source.lower().endswith(".onnx"))
-    if is_path or hasattr(source, "named_modules"):
+    if is_path or callable(source):
         from roi_viz.models.adapters.loading import load_model_backbone  # imports ONNX or PyTorch
 
         return load_model_backbone(source, layer, preprocess)
@@ -34,5 +36,11 @@ def backbone(source: Any = "vgg16", layer: str | None = None, preprocess: Any = 
         return source
     if isinstance(source, list | tuple):
         return build_custom_backbone(source, layer)
-    get_choice(ARCHITECTURES, source, "backbone")  # an unhashable source cannot reach the cache below
+    if not isinstance(source, str):
+        raise InputError(
+            "backbone must be a built-in name, a list with one dict a layer, a torch.nn.Module or the path of an ONNX "
+            "file, not of type {type}.",
+            type=type(source).__name__,
+        )
+    get_choice(ARCHITECTURES, source, "backbone")
     return get_architecture_backbone(source, layer)

@@ -1,7 +1,7 @@
 """How a detector resizes, normalizes and pads an image, and scales its boxes, before the backbone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -59,6 +59,7 @@ class Resizing:
     padded_size: Size  # of the network input
     y_factor: float
     x_factor: float
+    padding_value: int | None = field(default=None, repr=False)  # from 0 to 255; None is zero after normalization
 
     @property
     def factors(self) -> Array:
@@ -73,19 +74,27 @@ class Resizing:
 
 @dataclass(frozen=True)
 class Normalization:
-    """The network receives `(pixel / 255 - mean) / std`, for red, green and blue."""
+    """The network receives `(pixel / 255 - mean) / std`, for red, green, blue and perhaps a fourth channel."""
 
-    mean: tuple[float, float, float] = (0, 0, 0)
-    std: tuple[float, float, float] = (1, 1, 1)
+    mean: tuple[float, ...] = (0, 0, 0)
+    std: tuple[float, ...] = (1, 1, 1)
 
     def normalize_pixels(self, pixels: Array) -> Array:
-        """Return the float32 network input for 3×H×W `pixels` from 0 to 255."""
-        mean, std = (255 * np.array(values, np.float32)[:, None, None] for values in (self.mean, self.std))
+        """Return the float32 network input for C×H×W `pixels` from 0 to 255.
+
+        Gray, and a fourth channel without values of its own, get the average of the three colors' values.
+        """
+        channels = slice(-1, None) if len(pixels) == 1 else slice(len(pixels))
+        mean, std = (
+            255 * np.array([*values, np.mean(values)], np.float32)[channels, None, None]
+            for values in (self.mean, self.std)
+        )
         normalized: Array = np.subtract(pixels, mean, dtype=np.float32)
         normalized /= std
         return normalized
 
 
+LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow and OpenCV
 IMAGENET_NORMALIZATION = Normalization((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
@@ -99,6 +108,8 @@ class ResizableImage(Protocol):
     def key(self) -> str: ...
 
     def resize_pixels(self, resizing: Resizing) -> Array: ...
+
+    def resize_four_bands(self, resizing: Resizing) -> Array: ...
 
 
 def get_resize_rule(rule: ResizeRuleLike) -> ResizeRule:
@@ -139,37 +150,51 @@ def compute_resizing(size: Size, rule: ResizeRuleLike, max_side: float = limits.
     return Resizing((int(resized[0]), int(resized[1])), (height, width), *factors.tolist())
 
 
-def build_network_input(image: ResizableImage, resizing: Resizing, normalization: Normalization) -> Array:
-    """Resize and normalize `image`, then pad it with zeros.
+def build_network_input(
+    image: ResizableImage, resizing: Resizing, normalization: Normalization, channel_count: int = 3
+) -> Array:
+    """Resize, normalize and pad `image`.
+
+    Args:
+        channel_count: 1 for gray, 3 for RGB, or 4 for RGB with alpha or a fourth band.
 
     Returns:
-        3×H×W float32, where H×W is `resizing.padded_size`.
+        C×H×W float32, where H×W is `resizing.padded_size`.
     """
-    normalized = normalization.normalize_pixels(image.resize_pixels(resizing))
+    pixels = image.resize_four_bands(resizing) if channel_count == 4 else image.resize_pixels(resizing)
+    if channel_count == 1:
+        pixels = np.tensordot(LUMA_WEIGHTS, pixels, 1)[None]
     if resizing.padded_size == resizing.size:
-        return normalized
+        return normalization.normalize_pixels(pixels)
     y_padding, x_padding = np.subtract(resizing.padded_size, resizing.size)
-    return np.pad(normalized, ((0, 0), (0, y_padding), (0, x_padding)))
+    padding = (0, 0), (0, y_padding), (0, x_padding)
+    if resizing.padding_value is None:
+        return np.pad(normalization.normalize_pixels(pixels), padding)
+    return normalization.normalize_pixels(np.pad(pixels, padding, constant_values=resizing.padding_value))
 
 
 def resize_bilinear(
-    read_rows: Callable[[int, int], Array], source_size: Size, size: Size, scaled_size: tuple[float, float]
+    read_rows: Callable[[int, int], Array],
+    source_size: Size,
+    size: Size,
+    scaled_size: tuple[float, float],
+    channel_count: int = 3,
 ) -> Array:
     """Interpolate bilinearly at half-pixel centers, without antialiasing, as OpenCV and PyTorch do.
 
     Args:
-        read_rows: returns the source's rows `[start, stop)` as n×W×3. Reading strips avoids a copy of a large image.
+        read_rows: returns the source's rows `[start, stop)` as n×W×C. Reading strips avoids a copy of a large image.
         size: the output's height and width.
         scaled_size: the source's size times the scale factors, which `size` rounds. It sets the sample spacing.
 
     Returns:
-        3×h×w float32, in the source's range of values.
+        C×h×w float32, in the source's range of values.
     """
     steps = np.divide(source_size, scaled_size)
     (top, bottom, y_weights), (left, right, x_weights) = map(_locate_samples, source_size, size, steps, strict=True)
     # Gathering from rows of interleaved channels gives the planes of the output directly.
-    left, right = (3 * columns + np.arange(3)[:, None] for columns in (left, right))
-    output = np.empty((3, *size), np.float32)
+    left, right = (channel_count * columns + np.arange(channel_count)[:, None] for columns in (left, right))
+    output = np.empty((channel_count, *size), np.float32)
     strip_height = max(min(int(2**19 / (source_size[1] * steps[0])), 64), 1)
     for start in range(0, size[0], strip_height):
         strip = slice(start, start + strip_height)

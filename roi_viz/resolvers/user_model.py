@@ -16,6 +16,7 @@ from roi_viz.explanation import ImageFeatures
 from roi_viz.models.adapters.detections import Detection
 from roi_viz.models.adapters.loading import create_adapter
 from roi_viz.models.adapters.model_adapter import ModelAdapter
+from roi_viz.models.adapters.sources import reject_weights
 from roi_viz.models.geometry import Backbone
 from roi_viz.pages.inputs import FeaturesRequest, UserModel
 from roi_viz.pages.user_detector.requests import DetectionRequest, ProposalsRequest, UserDetector
@@ -42,6 +43,7 @@ def load_user_model(source: Any, layer: str | None = None, preprocess: Any = Non
     if isinstance(source, Backbone):
         adapter, layer = cast("ModelAdapter", source.model), layer or source.layer
     else:
+        reject_weights(source)
         is_factory = isinstance(source, str) and not _is_onnx_path(source)
         adapter = create_adapter(call_model_factory(source) if is_factory else source, preprocess)
     preprocess_name, backbone = adapter.preprocess.name, _load_measured_backbone(adapter, layer)
@@ -49,7 +51,7 @@ def load_user_model(source: Any, layer: str | None = None, preprocess: Any = Non
         resize_limits = cast("RCNNAdapter", adapter).resize_limits
         description = UserDetector(backbone, True, preprocess_name, resize_limits, poolers=adapter.poolers)
         return LoadedModel(adapter, description)
-    return LoadedModel(adapter, UserModel(backbone, False, preprocess_name))
+    return LoadedModel(adapter, UserModel(backbone, False, preprocess_name, adapter.declaration.resize_limits))
 
 
 def call_model_factory(reference: str) -> Any:
@@ -120,9 +122,9 @@ def compute_detection(request: DetectionRequest, context: ResolverContext) -> De
 
 
 def _is_onnx_path(text: str) -> bool:
-    """Return whether `text` names an ONNX file. An existing file may have any suffix but those of PyTorch's files."""
+    """Return whether `text` names an ONNX file. An existing file may have any suffix but `.py`."""
     suffix = Path(text).suffix.lower()
-    return suffix == ".onnx" or (suffix not in (".py", ".pt", ".pth") and Path(text).is_file())
+    return suffix == ".onnx" or (suffix != ".py" and Path(text).is_file())
 
 
 def _load_measured_backbone(adapter: ModelAdapter, layer: str | None) -> Backbone:

@@ -13,7 +13,7 @@ from PIL import Image
 
 import roi_viz as rv
 from roi_viz.io import decoding
-from roi_viz.io.images import load_source_image
+from roi_viz.io.images import encode_full_image, load_source_image
 from tests.ops.cases import seeds
 
 REPORTS = Path(__file__).parents[1] / "data" / "reports"
@@ -218,3 +218,12 @@ def test_a_truncated_file_is_refused_or_whole(seed):
     except rv.InputError:
         return
     np.testing.assert_array_equal(loaded, rv.load_image(data))
+
+
+@pytest.mark.parametrize("extra_sample", ["unassalpha", "unspecified"])
+def test_fourth_band_survives_encoding(extra_sample):
+    bands = create_ramp(0, 255, "u1", np.dstack([COLORS, RAMP]))
+    image = load_source_image(encode_tiff(bands, photometric="rgb", extrasamples=[extra_sample]))
+    restored = load_source_image(encode_full_image(image))
+    np.testing.assert_array_equal(restored.bands, bands)
+    np.testing.assert_array_equal(restored.pixels, image.pixels)

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from roi_viz.errors import InputError, quote_value
+from roi_viz.errors import InputError
 from roi_viz.models.adapters.model_adapter import ModelAdapter
 from roi_viz.models.adapters.preprocess import parse_preprocess
+from roi_viz.models.adapters.sources import create_type_error, reject_weights, unwrap_model
 from roi_viz.models.geometry import Backbone
 
 if TYPE_CHECKING:
@@ -16,21 +17,21 @@ if TYPE_CHECKING:
 def create_adapter(source: Any, preprocess: Any = None) -> ModelAdapter:
     """Return the adapter for the path of an ONNX file, a torchvision detector or another `torch.nn.Module`."""
     preprocess = None if preprocess is None else parse_preprocess(preprocess)
+    source, layer_prefix = unwrap_model(source)
+    reject_weights(source)
     if isinstance(source, str | os.PathLike):
         from roi_viz.models.adapters.onnx_model import load_onnx_adapter
 
         return load_onnx_adapter(Path(source), preprocess)
     if isinstance(source, type) or not hasattr(source, "named_modules"):
-        raise InputError(
-            "The model must be a torch.nn.Module or the path of an ONNX file, not {value}.", value=quote_value(source)
-        )
+        raise create_type_error(source)
     if _is_detector(source):
         from roi_viz.models.adapters.detector import DetectorBackboneAdapter, RCNNAdapter
 
-        return (RCNNAdapter if _is_rcnn(source) else DetectorBackboneAdapter)(source, preprocess)
+        return (RCNNAdapter if _is_rcnn(source) else DetectorBackboneAdapter)(source, preprocess, layer_prefix)
     from roi_viz.models.adapters.torch_model import TorchAdapter
 
-    return TorchAdapter(source, preprocess)
+    return TorchAdapter(source, preprocess, layer_prefix)
 
 
 def load_model_backbone(source: Any, layer: str | None, preprocess: Any) -> Backbone:
@@ -39,7 +40,7 @@ def load_model_backbone(source: Any, layer: str | None, preprocess: Any) -> Back
 
 
 def load_rcnn_adapter(model: Any) -> RCNNAdapter:
-    if not _is_rcnn(model):
+    if not _is_rcnn(unwrap_model(model)[0]):
         raise InputError(
             "model must be a torchvision Faster, Mask or Keypoint R-CNN, or a list of (features, stride), not of type "
             "{type}. Pass any other model to rv.explain.",

@@ -14,6 +14,7 @@ from roi_viz import limits
 from roi_viz.arrays import Array, Size
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
+from roi_viz.models.adapters.declarations import Declaration
 from roi_viz.models.adapters.detections import Pooler
 from roi_viz.models.adapters.model_trace import MapLocation, ModelTrace
 from roi_viz.models.adapters.preprocess import PREPROCESS_CHOICES, Preprocess
@@ -60,11 +61,22 @@ class ModelAdapter(ABC):
 
     @abstractmethod
     def run_traced(self, network_input: Array, targets: Collection[str]) -> ModelTrace:
-        """Run the model on a 3×H×W float32 input, up to `targets` if there are any, or raise `ModelRunError`."""
+        """Run the model on a C×H×W float32 input, up to `targets` if there are any, or raise `ModelRunError`."""
 
     @abstractmethod
     def list_probe_sizes(self) -> Sequence[Size]:
         """Return the input sizes that the whole model is likely to accept, the most likely first."""
+
+    @abstractmethod
+    def list_channel_counts(self) -> Sequence[int]:
+        """Return the numbers of input channels to try, in order. The error of the last is reported."""
+
+    @abstractmethod
+    def read_declaration(self) -> Declaration: ...
+
+    @cached_property
+    def declaration(self) -> Declaration:
+        return self.read_declaration()
 
     @property
     def poolers(self) -> Mapping[str, Pooler]:
@@ -77,30 +89,45 @@ class ModelAdapter(ABC):
 
     def resolve_layer_name(self, layer: str | None) -> str:
         """Return the name in `probe` of the layer that the user means."""
-        return layer or self.probe.choose_default_layer()
+        return layer or self.probe.choose_default_layer(self.declaration.stage_pattern)
 
     @cached_property
     def probe(self) -> ModelTrace:
         """A run of the whole model, which lists its layers."""
-        trace = self.run_probe()
+        trace = self._exclude_fixed_tensors(self.run_probe())
         if not trace.maps:
             raise InputError("No layer of {model} gives a feature map.", model=self.title)
         return trace
 
     def run_probe(self) -> ModelTrace:
         """Run the whole model at the first size that it accepts."""
-        errors = []
-        for size in dict.fromkeys([*self.list_probe_sizes(), *COMMON_INPUT_SIZES]):
-            try:
-                return self.run_traced(create_probe_input(size), ())
-            except ModelRunError as error:
-                errors.append(error)
+        for channel_count in self.list_channel_counts():
+            errors = []
+            for size in dict.fromkeys([*self.list_probe_sizes(), *COMMON_INPUT_SIZES]):
+                try:
+                    return self.run_traced(create_probe_input(size, channel_count), ())
+                except ModelRunError as error:
+                    errors.append(error)
         raise errors[0]
+
+    def _exclude_fixed_tensors(self, trace: ModelTrace) -> ModelTrace:
+        """Tell a sequence of queries from tokens that have as many cells: only tokens grow with the input."""
+        names = {trace.targets[name] for name, location in trace.maps.items() if location.layout.has_tokens}
+        names = {name for name in names if not trace.tensors[name].layout}
+        if not names:
+            return trace
+        height, width = trace.input_size
+        try:
+            wider = self.run_traced(create_probe_input((height, width + PROBE_SIZE[0]), trace.channel_count), ())
+        except ModelRunError:
+            return trace
+        shapes = {name: tensor.shape for name, tensor in wider.tensors.items()}
+        return replace(trace, fixed_names={name for name in names if shapes.get(name) == trace.tensors[name].shape})
 
     @property
     def preprocess(self) -> Preprocess:
         """The user's setting, or else the default."""
-        preprocess = self._preprocess or self.get_default_preprocess()
+        preprocess = self._preprocess or self.declaration.preprocess or self.get_default_preprocess()
         if preprocess is None:
             raise InputError(
                 "{model} takes integers or starts with arithmetic on its input, so it may normalize the image itself. "
@@ -125,8 +152,11 @@ class ModelAdapter(ABC):
         return self._backbones[layer]
 
     def compute_resizing(self, image_size: Size, layer: str, resize: ResizeRuleLike | None) -> Resizing:
-        """Apply the resize rule. By default, the image is stretched if the layer runs at only one size."""
+        """Apply the resize rule. The default is the model's own, or else to stretch the image to a fixed size."""
         size = self._inspect_layer(layer).fixed_size
+        declared = None if resize else self.declaration.compute_resizing(image_size)
+        if declared and size in (None, declared.padded_size):
+            return declared
         if size and not resize:
             return Resizing(size, size, size[0] / image_size[0], size[1] / image_size[1])
         resizing = compute_resizing(image_size, resize or DEFAULT_RESIZE_RULE)
@@ -162,8 +192,10 @@ class ModelAdapter(ABC):
                 ),
                 layer=layer,
             )
-        network_input = build_network_input(image, resizing, preprocess.normalization)
-        trace, locations = self._run_padded(network_input[::-1] if preprocess.is_bgr else network_input, layers)
+        network_input = build_network_input(image, resizing, preprocess.normalization, self.probe.channel_count)
+        if preprocess.is_bgr:
+            network_input = np.concatenate([network_input[2::-1], network_input[3:]])
+        trace, locations = self._run_padded(network_input, layers)
         levels = []
         for layer, location in zip(layers, locations, strict=True):
             values = location.layout.extract_map(trace.values[self._inspect_layer(layer).target])
@@ -195,7 +227,8 @@ class ModelAdapter(ABC):
             return True
         height, width = self.probe.input_size
         try:
-            trace = self.run_traced(create_probe_input((height, width + math.lcm(stride, 32))), [target])
+            wider_input = create_probe_input((height, width + math.lcm(stride, 32)), self.probe.channel_count)
+            trace = self.run_traced(wider_input, [target])
         except ModelRunError:
             return False
         location = trace.locate_map(target, stride)
@@ -203,7 +236,7 @@ class ModelAdapter(ABC):
 
     def _check_token_order(self, layer: str, target: str, location: MapLocation) -> None:
         """Verify a layout that was inferred from a shape: a change to the image must show in the cells under it."""
-        network_input = create_probe_input(self.probe.input_size)
+        network_input = create_probe_input(self.probe.input_size, self.probe.channel_count)
         changed_input = network_input.copy()
         changed_input[_select_upper_right(changed_input.shape)] *= -2
         before, after = (
@@ -279,15 +312,15 @@ class ModelAdapter(ABC):
         high, map_size = low + max(stride, MAX_SIZE_PERIOD) + 1, probe_map_size + 1
         while (high - low > 1).any():
             middle = (low + high + 1) // 2
-            _, (location,) = self._run_padded(create_probe_input(middle.tolist()), [layer])
+            _, (location,) = self._run_padded(create_probe_input(middle.tolist(), self.probe.channel_count), [layer])
             has_grown = np.array(location.layout.size) > probe_map_size
             low, high = np.where(has_grown, low, middle), np.where(has_grown, middle, high)
             map_size = np.where(has_grown, location.layout.size, map_size)
         return MapSizeRule(*(tuple(pair.tolist()) for pair in (high, map_size, (map_size - probe_map_size) * stride)))
 
 
-def create_probe_input(size: Sequence[int]) -> Array:
-    return np.random.default_rng(0).random((3, *size), np.float32)
+def create_probe_input(size: Sequence[int], channel_count: int) -> Array:
+    return np.random.default_rng(0).random((channel_count, *size), np.float32)
 
 
 def _select_upper_right(shape: Sequence[int]) -> tuple[Any, ...]:

@@ -1,6 +1,7 @@
 """The record of one run of a user's model, and the feature maps among its tensors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,6 +28,8 @@ class ModelTrace:
     tensors: Mapping[str, TracedTensor]  # by layer name, in the order of execution
     values: Mapping[str, Array]  # of the requested layers
     output_names: Sequence[str] = ()  # the layers that the model returns
+    channel_count: int = 3  # of the input
+    fixed_names: Collection[str] = ()  # the tensors whose shape does not depend on the input's, such as DETR's queries
 
     def locate_map(self, name: str, stride: int | None = None) -> MapLocation | None:
         """Return where the feature map lies in a layer's tensor, or None if it holds none with one stride.
@@ -39,7 +42,7 @@ class ModelTrace:
             layout, (y_stride, stride) = tensor.layout, map(round, tensor.strides)
             if y_stride != stride or not 1 <= stride <= MAX_STRIDE:
                 return None
-        elif inferred := infer_layout(tensor.shape, self.input_size, stride):
+        elif name not in self.fixed_names and (inferred := infer_layout(tensor.shape, self.input_size, stride)):
             layout, stride = inferred
         else:
             return None
@@ -65,9 +68,14 @@ class ModelTrace:
         locations = {name: self.locate_map(target) for name, target in self.targets.items()}
         return {name: location for name, location in locations.items() if location}
 
-    def choose_default_layer(self) -> str:
-        """Return the last feature map or, if the model returns several, the one whose stride is nearest to 16."""
-        outputs = [name for name in self.output_names if name in self.maps]
+    def choose_default_layer(self, stage_pattern: str = "") -> str:
+        """Return the last feature map or, if the model returns several, the one whose stride is nearest to 16.
+
+        Args:
+            stage_pattern: matches the layers to choose from, the last first, in place of the model's outputs.
+        """
+        stages = [name for name in reversed(self.maps) if re.fullmatch(stage_pattern, name)]
+        outputs = stages or [name for name in self.output_names if name in self.maps]
         if len(outputs) > 1:
             return min(outputs, key=lambda name: abs(self.maps[name].stride - DETECTION_STRIDE))
         return next(reversed(self.maps))

@@ -15,17 +15,19 @@ from roi_viz.errors import InputError
 from roi_viz.models.adapters.tracer import make_unique_name
 
 INPUT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.UINT8)
+CHANNEL_COUNTS = (3, 1, 4)  # in order of preference, where both ends of a shape could hold the channels
 SHAPE_OPERATORS = ("Shape", "Size")  # their outputs depend on the image's size, but not on its values
 
 
 @dataclass(frozen=True)
 class ImageInput:
-    """The model's input: N×3×H×W or N×H×W×3, with or without N."""
+    """The model's input: N×C×H×W or N×H×W×C, with or without N."""
 
     name: str
     element_type: int
     rank: int
     row_axis: int
+    channel_count: int
     size: Size | None  # None if the graph leaves it open
 
     @property
@@ -52,18 +54,21 @@ def find_image_input(model: ModelProto, title: str) -> ImageInput:
     inputs = [value for value in model.graph.input if value.name not in constant_names]
     shapes = [[max(dim.dim_value, 0) for dim in value.type.tensor_type.shape.dim] for value in inputs]
     if len(inputs) == 1 and len(shape := shapes[0]) in (3, 4):
-        element_type, is_channel_last = inputs[0].type.tensor_type.elem_type, shape[-3] != 3 and shape[-1] == 3
+        element_type = inputs[0].type.tensor_type.elem_type
+        channel_axis = next((axis for count in CHANNEL_COUNTS for axis in (-3, -1) if shape[axis] == count), -3)
         if element_type not in INPUT_TYPES:
             raise InputError(
                 "The input of {name} must be float32, float16, float64 or uint8. Export it with one of these types.",
                 name=title,
             )
-        if is_channel_last or shape[-3] in (0, 3):
-            row_axis = len(shape) - (3 if is_channel_last else 2)
+        if (channel_count := shape[channel_axis] or 3) in CHANNEL_COUNTS:
+            row_axis = len(shape) - (3 if channel_axis == -1 else 2)
             size = shape[row_axis], shape[row_axis + 1]
-            return ImageInput(inputs[0].name, element_type, len(shape), row_axis, size if all(size) else None)
+            return ImageInput(
+                inputs[0].name, element_type, len(shape), row_axis, channel_count, size if all(size) else None
+            )
     raise InputError(
-        "{name} must take one N×3×H×W or N×H×W×3 image, but its inputs have the shapes {shapes}.",
+        "{name} must take one N×C×H×W or N×H×W×C image of 1, 3 or 4 channels, but its inputs have the shapes {shapes}.",
         name=title,
         shapes=[[length or "?" for length in shape] for shape in shapes],
     )

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import override
@@ -14,6 +14,7 @@ from roi_viz import limits
 from roi_viz.arrays import Array, Size
 from roi_viz.errors import InputError
 from roi_viz.models.adapters import onnx_graph
+from roi_viz.models.adapters.declarations import Declaration, read_onnx_declaration
 from roi_viz.models.adapters.layout import Layout
 from roi_viz.models.adapters.model_adapter import PROBE_SIZE, ModelAdapter, ModelRunError, create_probe_input
 from roi_viz.models.adapters.model_trace import ModelTrace
@@ -42,6 +43,7 @@ class OnnxAdapter(ModelAdapter):
     """Runs the part of the graph that a layer needs. It keeps the last session and the last features."""
 
     def __init__(self, path: Path, preprocess: Preprocess | None) -> None:
+        self.path = path
         self.model = onnx_graph.load_onnx_model(path)
         super().__init__(path.name, f"{path.resolve()} {path.stat().st_mtime_ns}", preprocess)
         self.image_input = onnx_graph.find_image_input(self.model, self.title)
@@ -66,6 +68,19 @@ class OnnxAdapter(ModelAdapter):
         return [size, PROBE_SIZE] if size and max(size) <= limits.MAX_INPUT_SIDE else [PROBE_SIZE]
 
     @override
+    def list_channel_counts(self) -> Sequence[int]:
+        return [self.image_input.channel_count]
+
+    @override
+    def read_declaration(self) -> Declaration:
+        metadata = {entry.key: entry.value for entry in self.model.metadata_props}
+        declaration = read_onnx_declaration(self.path, metadata, self.image_input.name, self.image_input.size)
+        # A graph that takes integers has had its preprocessing added after the export.
+        return (
+            replace(declaration, preprocess=None) if self.image_input.element_type == TensorProto.UINT8 else declaration
+        )
+
+    @override
     def get_default_preprocess(self) -> Preprocess | None:
         return None if self.image_input.element_type == TensorProto.UINT8 else super().get_default_preprocess()
 
@@ -80,10 +95,11 @@ class OnnxAdapter(ModelAdapter):
         except InputError as error:
             self._failure = error
         trace, low, high = None, 0, len(self.nodes)
+        probe_input = create_probe_input(self.list_probe_sizes()[0], self.image_input.channel_count)
         while high - low > 1:
             self._runnable_count = (low + high) // 2
             try:
-                trace, low = self.run_traced(create_probe_input(self.list_probe_sizes()[0]), ()), self._runnable_count
+                trace, low = self.run_traced(probe_input, ()), self._runnable_count
             except InputError as error:
                 self._failure, high = error, self._runnable_count
         self._runnable_count = low
@@ -128,7 +144,7 @@ class OnnxAdapter(ModelAdapter):
         target_values = {name: values[self.nodes[name].output[0]] for name in targets}
         graph_outputs = {output.name for output in self.model.graph.output}
         output_names = [name for name, node in graph.nodes.items() if node.output[0] in graph_outputs]
-        return ModelTrace(size, tracer, tensors, target_values, output_names)
+        return ModelTrace(size, tracer, tensors, target_values, output_names, len(network_input))
 
     def _has_unreachable_maps(self) -> bool:
         """Return whether a node that does not run is a convolution or reads a feature map."""

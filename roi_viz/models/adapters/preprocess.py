@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from roi_viz.arrays import Array
 from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.models.preprocessing import IMAGENET_NORMALIZATION, Normalization
 
@@ -34,7 +36,7 @@ def parse_preprocess(value: Any) -> Preprocess:
     if isinstance(value, str):
         return get_choice(PREPROCESS_CHOICES, value, "preprocess")
     try:
-        mean, std = (tuple(np.broadcast_to(np.asarray(part, float), 3).tolist()) for part in value)
+        mean, std = (tuple(part.tolist()) for part in _broadcast_channels(*value))
     except TypeError, ValueError:
         mean = std = (0, 0, 0)
     if not np.isfinite([mean, std]).all() or min(std) < 1e-6:
@@ -47,3 +49,9 @@ def parse_preprocess(value: Any) -> Preprocess:
     custom = Preprocess(f"mean={mean_text} std={std_text}", Normalization(mean, std))
     named = (choice for choice in PREPROCESS_CHOICES.values() if choice.normalization == custom.normalization)
     return next((choice for choice in named if not choice.is_bgr), custom)
+
+
+def _broadcast_channels(mean: ArrayLike, std: ArrayLike) -> list[Array]:
+    """Return three values each, or four if either has four."""
+    parts = np.asarray(mean, float), np.asarray(std, float)
+    return [np.broadcast_to(part, 4 if 4 in (parts[0].size, parts[1].size) else 3) for part in parts]

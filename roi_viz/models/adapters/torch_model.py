@@ -12,10 +12,11 @@ import numpy as np
 import torch
 
 from roi_viz.arrays import Array, Size
+from roi_viz.models.adapters.declarations import Declaration, read_module_declaration
 from roi_viz.models.adapters.layout import Layout
 from roi_viz.models.adapters.model_adapter import PROBE_SIZE, ModelAdapter, ModelRunError
 from roi_viz.models.adapters.model_trace import ModelTrace
-from roi_viz.models.adapters.preprocess import Preprocess, parse_preprocess
+from roi_viz.models.adapters.preprocess import Preprocess
 from roi_viz.models.adapters.torch_operators import TracingMode
 from roi_viz.models.adapters.tracer import GeometryTracer, TracedTensor, make_unique_name
 from roi_viz.progress import JobCancelledError
@@ -30,8 +31,9 @@ class TorchAdapter(ModelAdapter):
 
     output_name = "output"  # the layer name of what the module returns
 
-    def __init__(self, module: torch.nn.Module, preprocess: Preprocess | None) -> None:
+    def __init__(self, module: torch.nn.Module, preprocess: Preprocess | None, layer_prefix: str = "") -> None:
         self.module = module
+        self.layer_prefix = layer_prefix  # that the wrappers around `module` add to the names of its layers
         self.config: Mapping[str, Any] = getattr(module, "pretrained_cfg", None) or {}  # timm's
         self._lock = Lock()
         self._run_count = 0
@@ -51,10 +53,23 @@ class TorchAdapter(ModelAdapter):
         ]
 
     @override
-    def get_default_preprocess(self) -> Preprocess | None:
-        if "mean" in self.config and "std" in self.config:
-            return parse_preprocess((self.config["mean"], self.config["std"]))
-        return super().get_default_preprocess()
+    def list_channel_counts(self) -> Sequence[int]:
+        # RGB comes first, because a model may convert it before its first convolution.
+        counts = (module.in_channels for module in self.module.modules() if isinstance(module, torch.nn.Conv2d))
+        weights = (parameter.shape[1] for parameter in self.module.parameters() if parameter.ndim == 4)
+        first_count = next(counts, None) or next(weights, None)  # a functional convolution has no module
+        return [3, first_count] if first_count in (1, 4) else [3]
+
+    @override
+    def read_declaration(self) -> Declaration:
+        return read_module_declaration(self.module)
+
+    @override
+    def resolve_layer_name(self, layer: str | None) -> str:
+        """Also accept the name that the wrapper's `named_modules()` gives."""
+        if layer and layer not in self.probe.targets:
+            layer = layer.removeprefix(self.layer_prefix)
+        return super().resolve_layer_name(layer)
 
     def list_named_modules(self) -> Iterator[tuple[str, torch.nn.Module]]:
         """Yield the modules that are layers. The first is the one that is called."""
@@ -83,14 +98,15 @@ class TorchAdapter(ModelAdapter):
                 raise
             except Exception as error:  # the user's code can raise anything
                 raise ModelRunError(
-                    "{model} cannot run on a 1×3×{height}×{width} tensor: {error}",
+                    "{model} cannot run on a 1×{channel_count}×{height}×{width} tensor: {error}",
                     model=self.title,
+                    channel_count=len(network_input),
                     height=size[0],
                     width=size[1],
                     error=str(error) or type(error).__name__,
                 ) from error
         values = {name: convert_tensor(tensor) for name, tensor in recorder.captured.items()}
-        return ModelTrace(size, recorder.mode.tracer, recorder.tensors, values, output_names)
+        return ModelTrace(size, recorder.mode.tracer, recorder.tensors, values, output_names, len(network_input))
 
     @contextmanager
     def use_evaluation_mode(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ import roi_viz as rv
 from roi_viz.io.samples import load_sample
 from tests.models.adapters.onnx_models import make_stem, save_branching_model, save_model
 
-BOX = (30, 40, 200, 400)
+BOX = (3, 4, 200, 400)
 IMAGE = np.random.default_rng(0).integers(0, 256, (45, 50, 3), np.uint8)
 MEAN, STD = np.float32([[[[0.485]], [[0.456]], [[0.406]]], [[[0.229]], [[0.224]], [[0.225]]]])
 
@@ -209,7 +209,7 @@ def test_an_unsupported_first_operator(path, layer):
 @pytest.mark.parametrize(
     ("nodes", "options", "message"),
     [
-        ([make_stem()], {"input_shape": (1, 1, 32, 32)}, r"N×3×H×W.*\[1, 1, 32, 32\]"),
+        ([make_stem()], {"input_shape": (1, 6, 32, 32)}, r"1, 3 or 4 channels.*\[1, 6, 32, 32\]"),
         ([make_stem()], {"input_type": TensorProto.INT64}, "must be float32"),
         ([make_stem("absent")], {}, "No layer"),
         ([make_node("Flatten", ["x"], ["a"]), make_node("Conv", ["a", "w1"], ["b"])], {}, "operator Conv at b"),

@@ -274,7 +274,7 @@ def test_a_module_that_normalizes_its_input_needs_preprocess():
 
 @pytest.mark.parametrize(
     ("module", "message"),
-    [(nn.Conv2d, "must be a torch.nn.Module"), (nn.Conv2d(1, 4, 3), "cannot run"), (nn.Flatten(), "No layer")],
+    [(nn.Conv2d, "is a class"), (nn.Conv2d(6, 4, 3), "cannot run.*6 channels"), (nn.Flatten(), "No layer")],
 )
 def test_unusable_modules(module, message):
     with pytest.raises(rv.InputError, match=message):
