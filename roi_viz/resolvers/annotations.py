@@ -16,12 +16,12 @@ from roi_viz.errors import InputError
 from roi_viz.io.annotations.box_set import BoxSet, create_box_set, repeat_text
 from roi_viz.io.annotations.detection import is_candidate
 from roi_viz.io.annotations.documents import count_occurrences
+from roi_viz.io.annotations.formats.yolo_classes import is_config_file
 from roi_viz.io.annotations.image_index import ImageIndex
 from roi_viz.io.annotations.loading import check_annotation_bytes, read_boxes
 from roi_viz.io.annotations.memory import estimate_reading_bytes
 from roi_viz.io.annotations.options import AmbiguousInputError, ImplausibleBoxesError
 from roi_viz.io.annotations.sources import SourceFile, check_file_count, open_sources
-from roi_viz.io.annotations.yolo_classes import is_config_file
 from roi_viz.io.decoding import read_image_header
 from roi_viz.io.files import wrap_bytes
 from roi_viz.pages.inputs import UploadInfo

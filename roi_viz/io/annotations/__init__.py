@@ -1,1 +1,1 @@
-"""Annotation files: one reader a format, behind `loading.load_boxes`."""
+"""Annotation files, behind `loading.load_boxes`."""

@@ -14,7 +14,7 @@ from roi_viz import limits
 from roi_viz.arrays import Array
 from roi_viz.errors import InputError
 from roi_viz.io.annotations.box_set import Message
-from roi_viz.io.annotations.csv_headers import Header
+from roi_viz.io.annotations.formats.csv_headers import Header
 from roi_viz.io.annotations.geometry import INVALID_BOX
 from roi_viz.io.annotations.options import ReadOptions
 from roi_viz.io.annotations.sources import SourceFile

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from roi_viz.errors import InputError
-from roi_viz.io.annotations import dota, kitti, yolo
-from roi_viz.io.annotations.csv_headers import Header, apply_column_names, find_header
+from roi_viz.io.annotations.formats import dota, kitti, yolo
+from roi_viz.io.annotations.formats.csv_headers import Header, apply_column_names, find_header
 from roi_viz.io.annotations.options import READER_TITLES, AmbiguousInputError, ReadOptions
 from roi_viz.io.annotations.sources import IMAGE_SUFFIXES, SourceFile
 from roi_viz.progress import Progress

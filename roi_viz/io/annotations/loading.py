@@ -9,11 +9,11 @@ from roi_viz import limits
 from roi_viz.arrays import Size
 from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.i18n import mark_message
-from roi_viz.io.annotations import coco, csv_table, cvat, dota, kitti, label_studio, labelme, voc, yolo
 from roi_viz.io.annotations.assembly import assemble_box_set, fill_image_sizes
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext, check_box_count
 from roi_viz.io.annotations.box_set import BoxSet, FileInfo
 from roi_viz.io.annotations.detection import create_unrecognized_error, is_candidate, select_annotation_files
+from roi_viz.io.annotations.formats import coco, csv_table, cvat, dota, kitti, label_studio, labelme, voc, yolo
 from roi_viz.io.annotations.image_index import ImageIndex, list_image_directory
 from roi_viz.io.annotations.numbers import convert_rows
 from roi_viz.io.annotations.options import FORMAT_TITLES, READER_TITLES, ReadOptions, validate_encoding

@@ -6,10 +6,10 @@ import numpy as np
 
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
-from roi_viz.io.annotations import yolo_layouts
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext
-from roi_viz.io.annotations.csv_table import LIST_LAYOUTS
 from roi_viz.io.annotations.detection import Detection
+from roi_viz.io.annotations.formats import yolo_layouts
+from roi_viz.io.annotations.formats.csv_table import LIST_LAYOUTS
 from roi_viz.io.annotations.geometry import find_boxes_outside
 from roi_viz.io.annotations.options import ImplausibleBoxesError
 

@@ -98,7 +98,7 @@ def test_a_real_last_row_is_kept_although_it_is_the_sum(label):
 
 
 def test_the_decimal_mark_and_line_numbers_hold_across_batches(monkeypatch):
-    monkeypatch.setattr("roi_viz.io.annotations.csv_cells.CELLS_PER_BATCH", 8)
+    monkeypatch.setattr("roi_viz.io.annotations.formats.csv_cells.CELLS_PER_BATCH", 8)
     rows = "x1;y1;x2;y2\n" + "0;0;10;10\n" * 5 + "\n0;0;1,250;10\n" + "0;0;10;10\n" * 5
     with pytest.raises(rv.InputError, match="line 8: 1,250"):
         rv.load_boxes(create_file(rows))

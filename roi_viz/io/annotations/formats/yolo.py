@@ -10,10 +10,10 @@ from roi_viz.arrays import Array
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext
+from roi_viz.io.annotations.formats.yolo_classes import DatasetConfig, group_by_config
+from roi_viz.io.annotations.formats.yolo_layouts import Rows, find_possible_layouts, read_layout
 from roi_viz.io.annotations.options import MAX_PREVIEW_LINES, AmbiguousInputError
 from roi_viz.io.annotations.text_lines import NUMBER_PATTERN, LineBatch, iterate_line_batches, parse_tokens
-from roi_viz.io.annotations.yolo_classes import DatasetConfig, group_by_config
-from roi_viz.io.annotations.yolo_layouts import Rows, find_possible_layouts, read_layout
 
 # The class is a whole number or a name. KITTI's calibration rows, such as `P0: …`, are not meant.
 ROW_PATTERN = rf"^(?:-?\d+(?:\.0*(?:e\+0+)?)?|\d\.\d+e\+\d+|[^-+.\d\s:][^\s:]*)(?:\s+{NUMBER_PATTERN}){{4}}(?:\s|$)"

@@ -10,8 +10,8 @@ from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext, check_box_count
 from roi_viz.io.annotations.box_set import repeat_text
-from roi_viz.io.annotations.csv_cells import CsvColumns, read_columns
-from roi_viz.io.annotations.csv_headers import Header
+from roi_viz.io.annotations.formats.csv_cells import CsvColumns, read_columns
+from roi_viz.io.annotations.formats.csv_headers import Header
 from roi_viz.io.annotations.geometry import convert_to_corners, find_boxes_outside
 from roi_viz.io.annotations.options import AmbiguousInputError
 from roi_viz.io.annotations.sources import SourceFile

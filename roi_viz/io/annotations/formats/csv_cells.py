@@ -14,7 +14,7 @@ from roi_viz.arrays import Array
 from roi_viz.errors import InputError
 from roi_viz.io.annotations import numbers
 from roi_viz.io.annotations.batches import MAX_ID_LENGTH, ReadContext, check_box_count, convert_to_shared_strings
-from roi_viz.io.annotations.csv_headers import Header
+from roi_viz.io.annotations.formats.csv_headers import Header
 from roi_viz.io.annotations.options import AmbiguousInputError
 from roi_viz.io.annotations.sources import SourceFile
 
