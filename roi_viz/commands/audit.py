@@ -4,11 +4,12 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from roi_viz.errors import InputError
-from roi_viz.io.annotations.options import FORMAT_TITLES, READER_TITLES, AmbiguousInputError
+from roi_viz.io.annotations.options import FILE_OPTION_NAMES, FORMAT_TITLES, READER_TITLES, AmbiguousInputError
 
 
 def run_command(arguments: list[str]) -> None:
@@ -31,6 +32,7 @@ def _run_audit(options: argparse.Namespace) -> None:
     from roi_viz.analysis.audit_csv import write_per_box_csv
     from roi_viz.analysis.recommendation import Candidates, run_comparison
     from roi_viz.export.audit_report import remove_controls, render_html_report, render_text_report
+    from roi_viz.io.annotations.answers import check_scopes
     from roi_viz.io.annotations.image_index import ImageIndex, list_image_directory
     from roi_viz.io.annotations.loading import create_read_options, read_boxes
     from roi_viz.io.annotations.sources import open_sources
@@ -39,11 +41,11 @@ def _run_audit(options: argparse.Namespace) -> None:
     detector = create_detector(options.backbone, options.layer, options.canonical_scale, options.canonical_level)
     method_options = {"aligned": True} if options.aligned else {}
     settings = create_settings(detector, options.stride, options.grid, options.method, options.resize, **method_options)
-    read_options = create_read_options(
-        options.picture_size, options.columns, options.decimal, options.format, options.encoding, options.strict
-    )
+    file_options = {name: dict(getattr(options, name) or ()) for name in FILE_OPTION_NAMES}
+    read_options = create_read_options(options.picture_size, options.strict, **file_options)
     bar = tqdm(desc="Auditing", total=1, bar_format="{l_bar}{bar}| {elapsed}", leave=False, disable=None)
-    with bar, open_sources(options.files, read_options.encoding) as files:
+    with bar, open_sources(options.files) as files:
+        check_scopes(files, read_options)
         files += list_image_directory(options.images) if options.images else []
         try:
             boxes = read_boxes(files, read_options, lambda fraction: bar.update(0.6 * fraction - bar.n))
@@ -55,7 +57,7 @@ def _run_audit(options: argparse.Namespace) -> None:
         comparison = run_comparison(
             boxes, detector, candidates, progress=lambda done: bar.update(0.8 + 0.2 * done - bar.n)
         )
-        images = find_box_images(boxes, overview.worst_boxes, ImageIndex(files)) if options.html else {}
+        images = find_box_images(boxes, overview.worst_boxes, ImageIndex(files, boxes.files)) if options.html else {}
         crops = crop_boxes(overview.worst_boxes, images, {})
     if options.html:
         names = [Path(name).resolve().name for name in options.files]
@@ -100,17 +102,28 @@ def _create_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("reading the files").add_argument
     add("--images", type=Path, metavar="DIRECTORY", help="gives image sizes, and the crops in --html")
     add("--picture-size", type=parse_size, metavar="HxW", help="of the images whose size is otherwise unknown")
+    add("--no-strict", dest="strict", action="store_false", help="audit boxes even if they look misread")
+
+    description = "Write NAME=VALUE for one file, directory or .zip, as in --decimal a.csv=, and repeat for others."
+    add = partial(
+        parser.add_argument_group("one file or all", description).add_argument, action="append", type=parse_answer
+    )
     add("--format", metavar="NAME", help=f"where it is not detected: {', '.join(FORMAT_TITLES)}")
     add("--encoding", metavar="NAME", help="for text that is not Unicode, such as gbk or cp1252")
     add("--columns", help="for a CSV without a header, such as label,x1,y1,x2,y2")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', for a CSV whose numbers read either way")
-    add("--no-strict", dest="strict", action="store_false", help="audit boxes even if they look misread")
+    add("--decimal", metavar="MARK", help="'.' or ',', for a CSV whose numbers read either way")
 
     add = parser.add_argument_group("output").add_argument
     add("--all-settings", action="store_true", help="print every compared setting")
     add("--csv", type=Path, metavar="OUT", help="also write the per-box table to this new file")
     add("--html", type=Path, metavar="OUT", help="also write a self-contained report to this new file")
     return parser
+
+
+def parse_answer(text: str) -> tuple[str, str]:
+    """Return the file name and the value in `a.csv=gbk`. The name is empty for a value alone."""
+    name, _, value = text.rpartition("=")
+    return name, value
 
 
 def parse_size(text: str) -> tuple[int, int]:

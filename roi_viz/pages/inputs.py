@@ -91,6 +91,7 @@ class UploadInfo:
     kind: str  # "image", "features" or "annotations"
     name: str
     image_size: Size | None = None
+    file_names: tuple[str, ...] = ()  # of its annotation files, unless they are too many to list
 
 
 @dataclass(frozen=True)

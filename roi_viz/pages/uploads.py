@@ -4,7 +4,7 @@ from roi_viz.i18n import gettext
 from roi_viz.pages import settings
 from roi_viz.pages.image_choice import get_image_changes
 from roi_viz.pages.inputs import Environment
-from roi_viz.pages.quantization.datasets import DATASET, DATASET_IDS
+from roi_viz.pages.quantization.datasets import DATASET_IDS, get_file_changes
 from roi_viz.pages.sources import STAND_IN_SAMPLE, get_feature_source, get_image_request
 from roi_viz.pages.state import AppState
 from roi_viz.scene.text import Changes
@@ -19,10 +19,7 @@ def get_attachment_changes(state: AppState, environment: Environment, upload_id:
         return {settings.FEATURES.name: "own", settings.FEATURES_ID.name: upload_id}
     if upload.kind == "annotations":
         earlier_ids = [each for each in state[DATASET_IDS] if each in environment.uploads]
-        # A link that waits for its first file keeps its reading options; any later file resets them.
-        awaited = () if state[DATASET_IDS] or state[DATASET] != "upload" else DATASET_IDS.resets
-        options = {parameter.name: state.format_value(parameter) for parameter in awaited}
-        return {**options, DATASET.name: "upload", DATASET_IDS.name: ",".join([*earlier_ids, upload_id])}
+        return get_file_changes(state, environment, [*earlier_ids, upload_id])
     changes = get_image_changes(state, "upload", upload_id, upload.image_size)
     is_awaited = _is_stand_in(state, environment) and state[settings.IMAGE_SIZE] in (None, upload.image_size)
     if is_awaited:

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from PIL import Image
 
@@ -20,7 +19,7 @@ from roi_viz.io.annotations.formats.yolo_classes import is_config_file
 from roi_viz.io.annotations.image_index import ImageIndex
 from roi_viz.io.annotations.loading import check_annotation_bytes, read_boxes
 from roi_viz.io.annotations.memory import estimate_reading_bytes
-from roi_viz.io.annotations.options import AmbiguousInputError, ImplausibleBoxesError
+from roi_viz.io.annotations.options import MAX_SEPARATE_FILES, AmbiguousInputError, ImplausibleBoxesError
 from roi_viz.io.annotations.sources import SourceFile, check_file_count, open_sources
 from roi_viz.io.decoding import read_image_header
 from roi_viz.io.files import wrap_bytes
@@ -57,7 +56,11 @@ def inspect_annotation_upload(files: Sequence[UploadedData]) -> UploadInfo:
     check_file_count(sum(count_occurrences(file.data, b"PK\x01\x02") for file in files))
     with open_sources([wrap_bytes(file.data, file.name) for file in files]) as members:
         check_annotation_bytes(members)
-    return UploadInfo("annotations", files[0].name if len(files) == 1 else f"{files[0].name} +{len(files) - 1:,}")
+    name = files[0].name if len(files) == 1 else f"{files[0].name} +{len(files) - 1:,}"
+    text_names = [file.name for file in members if is_candidate(file) or is_config_file(file)]
+    return UploadInfo(
+        "annotations", name, file_names=tuple(text_names if len(text_names) <= MAX_SEPARATE_FILES else ())
+    )
 
 
 @compute_input.register
@@ -71,11 +74,11 @@ def load_requested_boxes(request: BoxesRequest, context: ResolverContext) -> Box
         return generate_example_boxes()
     try:
         with open_uploads(request.dataset_ids, context) as files_by_upload:
-            files = _apply_encoding(list(files_by_upload.values()), request.options.encoding)
+            files = [file for files in files_by_upload.values() for file in files]
             return read_boxes([*files, *list_directory_images(context)], request.options, context.report_progress)
     except AmbiguousInputError as error:
         is_implausible = isinstance(error, ImplausibleBoxesError)
-        return Question(error.cause, error.option, error.choices, error.preview, is_implausible)
+        return Question(error.cause, error.option, error.choices, error.preview, error.scopes, is_implausible)
 
 
 @estimate_peak_bytes.register
@@ -169,24 +172,5 @@ def _open_worst_images(
         return
     with open_uploads(request.audit.boxes.dataset_ids, context) as files_by_upload:
         owners = {file: upload_id for upload_id, files in files_by_upload.items() for file in files}
-        images = ImageIndex([*owners, *list_directory_images(context)])
+        images = ImageIndex([*owners, *list_directory_images(context)], boxes.files)
         yield find_box_images(boxes, overview.worst_boxes, images), owners
-
-
-def _apply_encoding(uploads: Sequence[list[SourceFile]], encoding: str | None) -> list[SourceFile]:
-    """Return all files. Among several uploads `encoding` skips those in Unicode, whose labels it would garble."""
-    files = []
-    for upload in uploads:
-        is_affected = encoding and (len(uploads) == 1 or not _is_unicode(upload))
-        files += [replace(file, encoding=encoding) for file in upload] if is_affected else upload
-    return files
-
-
-def _is_unicode(files: Sequence[SourceFile]) -> bool:
-    try:
-        for file in files:
-            if is_candidate(file) or is_config_file(file):
-                file.check_encoding()
-    except AmbiguousInputError:
-        return False
-    return True

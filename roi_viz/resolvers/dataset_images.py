@@ -37,7 +37,7 @@ def open_uploads(upload_ids: Sequence[str], context: ResolverContext) -> Iterato
         for upload_id in upload_ids:
             sources = [wrap_bytes(file.data, file.name) for file in context.get_upload(upload_id)]
             files_by_upload[upload_id] = [
-                replace(file, container=f"{upload_id}/{file.container}") if file.container else file
+                replace(file, source=upload_id, container=file.container and f"{upload_id}/{file.container}")
                 for file in stack.enter_context(open_sources(sources))
             ]
         yield files_by_upload

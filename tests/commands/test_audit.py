@@ -2,6 +2,7 @@ import re
 from base64 import b64decode
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import roi_viz as rv
@@ -20,6 +21,13 @@ def test_the_report_and_the_table(tmp_path, capsys):
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 11
     with pytest.raises(SystemExit, match="exists already"):
         cli.main(arguments)
+
+
+def test_each_file_takes_its_own_answer(tmp_path):
+    write_files(tmp_path, {"a.csv": "1;2;30,125;40", "b.csv": "1;2;30.125;40"})
+    answers = ["--decimal", "a.csv=,", "--decimal", "b.csv=.", "--columns", "x1,y1,x2,y2", "--columns", "b.csv=x,y,w,h"]
+    cli.main(["audit", str(tmp_path / "a.csv"), str(tmp_path / "b.csv"), *answers, "--csv", str(tmp_path / "out.csv")])
+    assert pd.read_csv(tmp_path / "out.csv")["x2"].tolist() == [30.125, 31.125]
 
 
 def test_the_html_report_holds_the_crops_and_keeps_labels_as_text(tmp_path, capsys):

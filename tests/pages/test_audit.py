@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import roi_viz as rv
+from roi_viz.pages.links import parse_query
 from roi_viz.resolvers.dataset_images import read_dataset_image
 from tests.app.conftest import start_server as start_server
 from tests.io.annotations.files import build_coco, create_file, encode_content, encode_image, pack_zip, write_files
@@ -35,6 +36,14 @@ def read_paragraph(frame, test_id):
 def add_file(tab, content, name):
     tab.attach_upload(encode_content(content), name, "annotations")
     return tab.wait_for_frame()
+
+
+def list_boxes(frame):
+    return [row["cells"][3:5] for row in find_node(frame, "worst")["rows"]]
+
+
+def choose_option(tab, frame, control_id, value):
+    return tab.wait_for_frame(changes=find_node(find_node(frame, control_id)["options"], value, "value")["changes"])
 
 
 @pytest.fixture
@@ -65,11 +74,64 @@ def test_an_answer_never_overrides_another_file(open_audit):
     assert find_node(frame, "worst")["rows"][0]["cells"][3:5] == ["水壶", "1, 2, 31, 42"]
 
     frame = add_file(tab, "label,x1,y1,x2,y2\n凳子,5,5,90,90\n", "second.csv")
-    assert not {"columns", "encoding"} & dict(parse_qsl(tab.query)).keys()
-    assert "first.csv has no header" in read_paragraph(frame, "roi-question")
-    frame = tab.wait_for_frame(changes={"columns:answer": "label,x,y,w,h", "encoding": "gbk"})
-    rows = [row["cells"][3:5] for row in find_node(frame, "worst")["rows"]]
-    assert rows == [["水壶", "1, 2, 31, 42"], ["凳子", "5, 5, 90, 90"]]
+    assert list_boxes(frame) == [["水壶", "1, 2, 31, 42"], ["凳子", "5, 5, 90, 90"]]
+
+    frame = add_file(tab, "cup,7,7,99,99\n", "third.csv")
+    assert "third.csv has no header" in read_paragraph(frame, "roi-question")
+    frame = tab.wait_for_frame(changes={find_node(frame, "Apply", "submit_label")["id"]: "label,x1,y1,x2,y2"})
+    frame = tab.wait_for_frame(changes=find_node(frame, "second.csv", "name")["removal_changes"])
+    assert list_boxes(frame) == [["水壶", "1, 2, 31, 42"], ["cup", "7, 7, 99, 99"]]
+    tab.wait_for_frame(changes=find_node(frame, "first.csv", "name")["removal_changes"])
+    assert "first.csv" not in tab.query and "third.csv" in tab.query
+
+
+def test_each_file_of_an_archive_has_its_own_decimal_mark(open_audit):
+    tab = open_audit()
+    tables = {"a.csv": "label;x1;y1;x2;y2\na;0;0;12,125;9", "b.csv": "label;x1;y1;x2;y2\nb;0;0;1,200;90"}
+    frame = add_file(tab, pack_zip(tables), "tables.zip")
+    for name, mark in (("a.csv", ","), ("b.csv", ".")):
+        assert name in read_paragraph(frame, "roi-question")
+        frame = choose_option(tab, frame, "answer", mark)
+    assert list_boxes(frame) == [["a", "0, 0, 12.1, 9"], ["b", "0, 0, 1200, 90"]]
+    frame = tab.wait_for_frame(changes={"file_scope": find_node(frame, "b.csv", "label")["value"]})
+    assert find_node(frame, "file-decimal")["value"] == "."
+    frame = tab.wait_for_frame(changes=find_node(frame, "file-decimal")["options"][0]["changes"])
+    assert "b.csv" in read_paragraph(frame, "roi-question")
+
+
+@pytest.mark.parametrize(
+    ("query", "content", "expected"),
+    [
+        ("decimal=,", "x1;y1;x2;y2\n0;0;12,125;9", "0, 0, 12.1, 9"),
+        ("columns=x,y,w,h&format=csv", "x1,y1,x2,y2\n5,5,9,9", "5, 5, 14, 14"),
+        ("format=csv_xyxy&encoding=cp1252", "bbox,é\n5 5 9 9,a".encode("cp1252"), "5, 5, 9, 9"),
+    ],
+)
+def test_the_answers_of_a_link_stay_with_its_file(open_audit, query, content, expected):
+    tab = open_audit()
+    add_file(tab, content, "a.csv")
+    tab.query += f"&{query}"
+    assert list_boxes(tab.wait_for_frame()) == [["", expected]]
+    frame = add_file(tab, "label,x1,y1,x2,y2\né,12.125,1,99,99", "b.csv")
+    assert list_boxes(frame) == [["", expected], ["é", "12.1, 1, 99, 99"]]
+
+
+def test_a_choice_between_two_uploads_marks_the_other_as_empty(open_audit):
+    tab = open_audit()
+    add_file(tab, build_coco([[1, 2, 30, 40]]), "a.json")
+    frame = choose_option(tab, add_file(tab, "x1,y1,x2,y2\n1,2,31,42", "a.csv"), "answer", "coco")
+    assert list_boxes(frame) == [["cat", "1, 2, 31, 42"]]
+    assert frame["status"] == ["No box was read from a.csv."]
+    assert [file["name"] for file in find_node(frame, "annotations")["files"]] == ["a.json", "a.csv (no boxes)"]
+    frame = tab.wait_for_frame(changes=find_node(frame, "a.json", "name")["removal_changes"])
+    assert list_boxes(frame) == [["", "1, 2, 31, 42"]]
+
+
+@pytest.mark.parametrize(
+    "text", ["x", "5", "[[1]]", '[["a","strict","0"]]', '[["a","decimal",5]]', '[[[1],"decimal",","]]']
+)
+def test_invalid_file_options_are_rejected(text):
+    assert "File options" in str(parse_query(f"file_options={text}")[1][0])
 
 
 def test_columns_in_a_link_do_not_replace_a_header(open_audit):

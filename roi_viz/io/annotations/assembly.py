@@ -1,6 +1,8 @@
 """From the readers' batches to a `BoxSet`: image sizes, pixel coordinates, and the rows to skip."""
 
 from collections.abc import Sequence
+from itertools import compress
+from pathlib import PurePath
 from typing import Any
 from unicodedata import normalize
 
@@ -13,23 +15,22 @@ from roi_viz.arrays import Array
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext
-from roi_viz.io.annotations.box_set import BoxSet, FileInfo, Message
+from roi_viz.io.annotations.box_set import BoxSet, FileInfo, Message, join_names
 from roi_viz.io.annotations.image_index import ImageIndex, read_image_size
-from roi_viz.io.annotations.options import AmbiguousInputError
 from roi_viz.io.annotations.plausibility import PlausibilityCheck
+from roi_viz.io.annotations.sources import SourceFile
 from roi_viz.progress import Progress
 
 MAX_LISTED_PROBLEMS = 1000
-MAX_LISTED_FILES = 10
 _ARRAY_FIELDS = ("xyxy", "labels", "image_names", "image_sizes", "file_indices", "positions")
 PROBLEM_TEMPLATES = (
     mark_message("{location}: no image file gives the size that its normalized coordinates need"),
-    mark_message("{location}: a coordinate is missing or not a number"),
+    mark_message("{location}: a coordinate is missing or not a number, or the row does not fit the file's layout"),
     mark_message("{location}: a coordinate is past ±1,000,000"),
     mark_message("{location}: the width or height is zero or negative"),
 )
 EXCLUSION_NOTES = {
-    "crowd": mark_message("Crowd regions (iscrowd) that were left out: {count:,}."),
+    "crowd": mark_message("Crowd regions that were left out: {count:,}."),
     "difficult": mark_message("Objects marked difficult that were left out: {count:,}."),
     "dont_care": mark_message("DontCare regions that were left out: {count:,}."),
     "duplicate": mark_message("Annotations that an earlier file holds too, and that were counted once: {count:,}."),
@@ -99,10 +100,12 @@ def assemble_box_set(
     exclusion_notes = [Message(EXCLUSION_NOTES[reason], {"count": count}) for reason, count in excluded.items()]
     if not any(map(len, kept_batches)):
         raise _create_empty_error(problems, exclusion_notes)
-    ignored_names = sorted(file.name for file in (*context.side_files, *context.unrecognized_files))
+    other_files = [file for file in context.side_files if file not in context.auxiliary_files]
+    ignored_names = sorted(file.name for file in (*other_files, *context.unrecognized_files))
+    empty_sources, empty_warning = _find_empty_sources(kept_batches, other_files, context)
     if ignored_names:
-        names = ", ".join([*ignored_names[:MAX_LISTED_FILES], *(["…"] * (len(ignored_names) > MAX_LISTED_FILES))])
-        context.add_note(mark_message("Ignored files ({count:,}): {names}"), count=len(ignored_names), names=names)
+        template = mark_message("Ignored files ({count:,}): {names}")
+        context.add_note(template, count=len(ignored_names), names=join_names(ignored_names))
     return BoxSet(
         **{name: _join_arrays(kept_batches, name) for name in _ARRAY_FIELDS},
         ids=pd.array(pa.chunked_array([batch.ids for batch in kept_batches], pa.string()), "str"),
@@ -110,9 +113,33 @@ def assemble_box_set(
         skipped=skipped_count,
         excluded=excluded,
         ignored_files=tuple(ignored_names),
+        empty_sources=empty_sources,
+        empty_warning=empty_warning,
         problem_messages=tuple(problems),
-        note_messages=(*exclusion_notes, *context.notes.values()),
+        note_messages=(*filter(None, [empty_warning]), *exclusion_notes, *context.notes.values()),
     )
+
+
+def _find_empty_sources(
+    batches: Sequence[BoxBatch], other_files: Sequence[SourceFile], context: ReadContext
+) -> tuple[frozenset[str], Message | None]:
+    """Return `BoxSet.empty_sources` and `BoxSet.empty_warning`."""
+    has_boxes = np.zeros(len(context.files), bool)
+    for batch in batches:
+        has_boxes[batch.file_indices] = True
+    used = {*compress(context.files, has_boxes), *context.auxiliary_files}
+    used_sources, used_containers = {file.source for file in used}, {file.container for file in used} - {""}
+    # An export has an empty file for each image without objects.
+    empty = [
+        file
+        for file in (*context.files, *other_files)
+        if file.container not in used_containers
+        and file not in used
+        and (file.is_separate or file.source not in used_sources)
+    ]
+    names = list(dict.fromkeys(PurePath(file.container).name or file.name for file in empty))
+    warning = Message(mark_message("No box was read from {names}."), {"names": join_names(names)}) if names else None
+    return frozenset(file.source for file in empty) - used_sources, warning
 
 
 def _join_arrays(batches: Sequence[BoxBatch], name: str) -> Any:
@@ -141,7 +168,7 @@ def _check_normalized_sizes(batches: Sequence[BoxBatch], context: ReadContext) -
     if 2 * sum(map(len, unknown_files)) > sum(map(len, normalized)):
         file = context.files[next(indices[0] for indices in unknown_files if len(indices))]
         cause = InputError("{name} has normalized coordinates, and the size of its image is unknown.", name=file.name)
-        raise AmbiguousInputError(cause, "picture_size", preview=file.read_preview())
+        raise file.create_question(cause, "picture_size")
 
 
 def _create_empty_error(problems: Sequence[Message], exclusion_notes: Sequence[Message]) -> InputError:

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,10 @@ from roi_viz.io.annotations.options import ReadOptions
 from roi_viz.io.annotations.sources import SourceFile
 from roi_viz.progress import Progress, raise_if_cancelled
 
+type ReadFiles = Callable[[Sequence[int], ReadContext], list[BoxBatch]]
+
 BATCH_SIZE = 50_000
+MAX_NOTE_COUNT = 40
 MAX_ID_LENGTH = 200
 
 
@@ -51,9 +54,11 @@ class ReadContext:
 
     Attributes:
         files: the annotation files. `BoxBatch.file_indices` refers to this list.
-        side_files: the other files, except images. A reader removes those that it uses.
+        side_files: the other files, except images.
         unrecognized_files: annotation files by their first lines, in which the reader found none of its records.
-        headers: the columns of each CSV file, by its index in `files`.
+        headers: the columns of each CSV file.
+        auxiliary_files: the files that give class names or image sizes to others.
+        ambiguous_marks: for each shared `decimal` answer, the mark in the first number that it settled.
         excluded: the counts of `BoxSet.excluded`.
     """
 
@@ -61,10 +66,12 @@ class ReadContext:
     side_files: list[SourceFile]
     options: ReadOptions
     progress: Progress
-    headers: Mapping[int, Header]
+    headers: Mapping[SourceFile, Header]
     unrecognized_files: list[SourceFile] = field(default_factory=list)
+    auxiliary_files: set[SourceFile] = field(default_factory=set)
+    ambiguous_marks: dict[str, str] = field(default_factory=dict)
     excluded: Counter[str] = field(default_factory=Counter)
-    notes: dict[str, Message] = field(default_factory=dict)
+    notes: dict[tuple[str, str], Message] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._total_bytes = max(sum(file.byte_count for file in self.files), 1)
@@ -83,15 +90,22 @@ class ReadContext:
         raise_if_cancelled()
         self.progress(min((self._completed_bytes + fraction * self._current_bytes) / self._total_bytes, 1))
 
-    def add_note(self, template: str, /, **values: object) -> None:
-        """Add a note, unless there is one with this template already."""
-        self.notes.setdefault(template, Message(template, values))
+    def add_note(self, template: str, key: str = "", /, **values: object) -> None:
+        """Add a note, unless there is one with this template and key already."""
+        if len(self.notes) < MAX_NOTE_COUNT or not key:
+            self.notes.setdefault((template, key), Message(template, values))
 
 
 class BatchBuilder:
-    """Collects the records of readers that visit one object at a time, in compact arrays."""
+    """Collects the records of readers that visit one object at a time, in compact arrays.
 
-    def __init__(self) -> None:
+    Attributes:
+        position: the number of objects so far in the current file.
+    """
+
+    def __init__(self, context: ReadContext) -> None:
+        self.context = context
+        self.position = self._file_index = 0
         self._corners, self._positions = array("d"), array("i")
         self._labels: list[str] = []
         self._ids: list[str] = []
@@ -101,22 +115,37 @@ class BatchBuilder:
     def __len__(self) -> int:
         return len(self._positions)
 
-    def add_box(self, box: Sequence[Any], label: object, box_id: object, position: int) -> None:
-        """Add x1, y1, x2, y2, as numbers or text. The next `finish_image` call gives the box its image."""
+    def iterate_files(self, file_indices: Sequence[int]) -> Iterator[SourceFile]:
+        for file_index, file in self.context.iterate_files(file_indices):
+            self._file_index, self.position = file_index, 0
+            yield file
+
+    def add_box(self, box: Sequence[Any] | str, label: object = "", box_id: object = "", position: int = 0) -> None:
+        """Add the next object. The next `finish_image` call gives it its image.
+
+        Args:
+            box: x1, y1, x2, y2 as numbers or text; or the key in `BoxSet.excluded` of an object to leave out.
+            position: replaces the object's number in its file.
+        """
+        self.position += 1
+        if isinstance(box, str):
+            self.context.excluded[box] += 1
+            return
         corners = [convert_number(value) for value in box]
         self._corners.extend(corners if len(corners) == 4 else INVALID_BOX)
         text = format_identifier(label)
         self._labels.append(self._label_pool.setdefault(text, text))
         self._ids.append(format_identifier(box_id)[:MAX_ID_LENGTH])
-        self._positions.append(position)
+        self._positions.append(position or self.position)
 
-    def finish_image(self, name: str, height: object, width: object, file_index: int) -> None:
+    def finish_image(self, name: object, height: object, width: object) -> None:
         """Assign the boxes that were added since the last call to one image."""
         check_box_count(len(self))
         if len(self) > (self._images[-1][-1] if self._images else 0):
-            self._images.append((name, convert_number(height), convert_number(width), file_index, len(self)))
+            size = convert_number(height), convert_number(width)
+            self._images.append((format_identifier(name), *size, self._file_index, len(self)))
 
-    def build_batches(self) -> list[BoxBatch]:
+    def build_batches(self, is_normalized: bool = False) -> list[BoxBatch]:
         if not self._images:
             return []
         names, heights, widths, file_indices, stops = zip(*self._images, strict=True)
@@ -129,8 +158,21 @@ class BatchBuilder:
             image_sizes=np.column_stack([heights, widths]).repeat(counts, axis=0),
             file_indices=np.array(file_indices, np.int32).repeat(counts),
             positions=np.frombuffer(self._positions, np.intc),
+            is_normalized=is_normalized,
         )
         return [batch]
+
+
+def create_reader(add_objects: Callable[[SourceFile, BatchBuilder], None], is_normalized: bool = False) -> ReadFiles:
+    """Return a reader that calls `add_objects` for each file."""
+
+    def read_files(file_indices: Sequence[int], context: ReadContext) -> list[BoxBatch]:
+        builder = BatchBuilder(context)
+        for file in builder.iterate_files(file_indices):
+            add_objects(file, builder)
+        return builder.build_batches(is_normalized)
+
+    return read_files
 
 
 def check_box_count(box_count: int) -> None:

@@ -16,6 +16,7 @@ LOCATION_TEMPLATES = {
     "line": mark_message("{file}, line {position}"),
     "annotation": mark_message("{file}, annotation {position}"),
     "object": mark_message("{file}, object {position}"),
+    "record": mark_message("{file}, record {position}"),
     "number": mark_message("{file}, number {position}"),
 }
 
@@ -55,6 +56,8 @@ class BoxSet:
         skipped: the number of rows that hold no usable box.
         excluded: the number of boxes that their format's own rules leave out, by reason.
         ignored_files: the names of the files that hold no annotations, images aside.
+        empty_sources: the `SourceFile.source` of each source that gives no box.
+        empty_warning: names the files and archives that were given by themselves and give no box.
     """
 
     xyxy: Array
@@ -68,6 +71,8 @@ class BoxSet:
     skipped: int = 0
     excluded: Mapping[str, int] = field(default_factory=dict)
     ignored_files: Sequence[str] = ()
+    empty_sources: frozenset[str] = frozenset()
+    empty_warning: Message | None = None
     problem_messages: Sequence[Message] = ()
     note_messages: Sequence[Message] = ()
 
@@ -112,6 +117,11 @@ def create_box_set(xyxy: Array, image_sizes: Array | Size | None, origin: str, l
         positions=np.arange(1, box_count + 1),
         files=[FileInfo(origin, "", "number")],
     )
+
+
+def join_names(names: Sequence[str], max_count: int = 10) -> str:
+    """Return the first `max_count` of `names` for a message, with an ellipsis if there are more."""
+    return ", ".join([*names[:max_count], *(["…"] * (len(names) > max_count))])
 
 
 def repeat_text(text: str, count: int) -> Array:

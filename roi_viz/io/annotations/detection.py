@@ -1,23 +1,37 @@
 """Which files are annotations, and in which format."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from roi_viz.errors import InputError
+from roi_viz.errors import InputError, quote_value
+from roi_viz.i18n import mark_message
+from roi_viz.io.annotations.batches import convert_number
+from roi_viz.io.annotations.box_set import Message, join_names
+from roi_viz.io.annotations.documents import JSON_LINES_SUFFIXES, is_json_lines
 from roi_viz.io.annotations.formats import dota, kitti, yolo
 from roi_viz.io.annotations.formats.csv_headers import Header, apply_column_names, find_header
 from roi_viz.io.annotations.options import READER_TITLES, AmbiguousInputError, ReadOptions
 from roi_viz.io.annotations.sources import IMAGE_SUFFIXES, SourceFile
 from roi_viz.progress import Progress
 
-ANNOTATION_SUFFIXES = (".json", ".xml", ".txt", ".csv", ".tsv")
+JSON_SUFFIXES = (".json", *JSON_LINES_SUFFIXES)
 TABLE_SUFFIXES = (".csv", ".tsv")
+ANNOTATION_SUFFIXES = (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".xml", ".txt")
+BINARY_SIGNATURES = {
+    b"PAR1": "Parquet",
+    b"ARROW1": "Arrow",
+    b"\x1f\x8b": "gzip",
+    b"Rar!": "RAR",
+    b"7z\xbc": "7z",
+    b"MATLAB": "MATLAB",
+}
 SAMPLE_LINE_COUNT = 10
 MAX_LINE_LENGTH = 400  # of a KITTI or DOTA row; it bounds the time of their patterns
 _KITTI_ROW, _DOTA_ROW, _YOLO_ROW = (re.compile(reader.ROW_PATTERN) for reader in (kitti, dota, yolo))
 _COMMENT = re.compile(dota.METADATA_PATTERN)
+_NUMBER = re.compile(r"(?<![\w.])\d[\d.]*(?!\w)")
 _XML_ROOT = re.compile(r"<(?:\w+:)?(\w+)")
 
 
@@ -39,71 +53,167 @@ def select_annotation_files(files: Sequence[SourceFile], options: ReadOptions, p
     """Return the annotation files among the candidates `files`, with their formats.
 
     Raises:
-        InputError: there is none, or one directory holds several formats and `format` does not choose.
+        InputError: no file is recognized, or a table needs `columns`.
     """
-    detections: list[Detection] = []
+    detections: dict[SourceFile, Detection] = {}
     unknown_files: list[SourceFile] = []
     for index, file in enumerate(files):
         progress(index / len(files))
-        if detection := _detect_format(file):
-            detections.append(detection)
+        if detection := _apply_forced_options(file) or _detect_format(file):
+            detections[file] = detection
         elif file.read_head().strip():
             unknown_files.append(file)
-    if options.columns:
-        detections, unknown_files = _apply_columns(detections, unknown_files, options)
-    reader_name = options.reader_name
-    if reader_name not in (None, "csv") and all(each.reader_name != reader_name for each in detections):
-        # The option overrides the detection, so that the reader's own error says what is wrong.
-        forced_files = [each.file for each in detections] or unknown_files
-        return [Detection(file, str(reader_name)) for file in forced_files]
+    if options.answers:
+        detections |= _apply_shared_columns(detections, unknown_files, options)
+        detections |= _apply_shared_format(detections, unknown_files, options)
     for file in unknown_files:
         # A table that was given by itself is meant to be read. In a directory it may be a training log.
-        if (not detections or (file.suffix in TABLE_SUFFIXES and not file.container)) and _has_numeric_rows(file):
-            cause = InputError(
-                "{name} has no header that says what its columns mean, and is in none of the other recognized "
-                "formats: {formats}.",
-                name=file.name,
-                formats=", ".join(title for name, title in READER_TITLES.items() if name != "csv"),
-            )
-            raise AmbiguousInputError(cause, "columns", preview=file.read_preview())
+        is_expected = not detections or (file.suffix in TABLE_SUFFIXES and not file.container)
+        if is_expected and file not in detections and _has_numeric_rows(file):
+            raise file.create_question(_describe_table(file), "columns")
     if unknown_files and not detections:
         raise create_unrecognized_error(unknown_files)
-    return _resolve_conflicts(detections, reader_name)
+    return [detections[file] for file in files if file in detections]
 
 
 def create_unrecognized_error(files: Sequence[SourceFile]) -> InputError:
-    names = ", ".join([*(file.name for file in files[:3]), *(["…"] * (len(files) > 3))])
     return InputError(
-        "The format of {names} is not recognized. The recognized formats are: {formats}.",
-        names=names,
+        "The format of {names} is not recognized. {description} The recognized formats are: {formats}.",
+        names=join_names([file.name for file in files], 3),
+        description=_describe_content(files[0]),
         formats=", ".join(READER_TITLES.values()),
     )
 
 
+def _describe_content(file: SourceFile) -> Message:
+    """Return a sentence that says what the start of a file holds."""
+    data, head, values = file.read_bytes(8), file.read_head().lstrip(), {"name": file.name}
+    if kind := next((name for signature, name in BINARY_SIGNATURES.items() if data.startswith(signature)), None):
+        return Message(mark_message("{name} is a {kind} file."), values | {"kind": kind})
+    if head.startswith(("{", "[")) and (keys := [*dict.fromkeys(re.findall(r'"([^"\n]{1,40})"\s*:', head))]):
+        kind = "JSON Lines" if is_json_lines(file, head.encode(errors="replace")) else "JSON"
+        template = mark_message("{name} starts as {kind}, with the keys {keys}.")
+        return Message(template, values | {"kind": kind, "keys": join_names(keys)})
+    return Message(mark_message("{name} starts with {text}."), values | {"text": quote_value(head[:200])})
+
+
+def _describe_table(file: SourceFile) -> InputError:
+    first_line = file.read_preview()[0]
+    if _NUMBER.search(first_line):
+        template = mark_message("{name} has no header that names the columns of a box. Its first line is {line}.")
+    else:
+        template = mark_message("{name} starts with {line}, and no box columns are recognized in it.")
+    return InputError(template, name=file.name, line=quote_value(first_line))
+
+
+def _apply_forced_options(file: SourceFile) -> Detection | None:
+    """Return the reading that the file's own answers demand. The reader's error then says what is wrong with it."""
+    options = file.options
+    if "columns" in options.forced and (detection := _read_as_table(file)):
+        return detection
+    if "format" in options.forced and options.reader_name not in ("csv", "via"):
+        return Detection(file, str(options.reader_name))
+    return None
+
+
+def _apply_shared_columns(
+    detections: dict[SourceFile, Detection], unknown_files: list[SourceFile], options: ReadOptions
+) -> dict[SourceFile, Detection]:
+    """Give `columns` to the tables without a header. If there is none, it replaces the reading of other text files."""
+
+    def read_as_tables(files: Iterable[SourceFile]) -> dict[SourceFile, Detection]:
+        return {file: detection for file in files if (detection := _read_as_table(file))}
+
+    files = [file for file in detections if file.options.columns and "columns" not in file.options.forced]
+    pixel_files = [file for file in files if detections[file].reader_name == "yolo" and _has_pixel_values(file)]
+    if tables := read_as_tables([*unknown_files, *pixel_files]):
+        return tables
+    tables = read_as_tables(file for file in files if options.overrides_detection or file.options.format == "csv")
+    readings = {header.names if (header := detections[file].header) else None: file for file in tables}
+    if len(readings) > 1:
+        first, second, *_ = readings.values()
+        template = mark_message("{first} and {second} have different columns, so one list of columns cannot name both.")
+        raise first.create_question(InputError(template, first=first.name, second=second.name), "columns")
+    return tables
+
+
+def _apply_shared_format(
+    detections: dict[SourceFile, Detection], unknown_files: list[SourceFile], options: ReadOptions
+) -> dict[SourceFile, Detection]:
+    """Let a shared `format` override the detection if no file is detected as that format."""
+    satisfied = {None, "csv", *(detection.reader_name for detection in detections.values())}
+    files = (
+        [file for file in detections if file.container or options.overrides_detection] if detections else unknown_files
+    )
+    return {
+        file: Detection(file, str(file.options.reader_name))
+        for file in files
+        if file.options.reader_name not in satisfied
+    }
+
+
+def _read_as_table(file: SourceFile) -> Detection | None:
+    header = apply_column_names(file) if file.options.columns and not _is_document(file) else None
+    return Detection(file, "csv", header) if header else None
+
+
+def _is_document(file: SourceFile) -> bool:
+    """Return whether a file is JSON or XML."""
+    return file.suffix in (*JSON_SUFFIXES, ".xml") or bool(re.match(r'\s*(\[\s*)?\{\s*"|\s*<', file.read_head()))
+
+
 def _detect_format(file: SourceFile) -> Detection | None:
     head = file.read_head()
-    first_character, reader_name = head.lstrip()[:1], None
-    if file.suffix not in TABLE_SUFFIXES:
-        if first_character in ("{", "[") or file.suffix == ".json":
-            reader_name = _detect_json_format(head.encode(errors="replace")) or _detect_json_format(file.read_bytes())
-        elif first_character == "<" or file.suffix == ".xml":
-            reader_name = _detect_xml_format(head)
-        else:
-            return _detect_text_format(head, file)
-    elif header := find_header(head, file.name):
-        return Detection(file, "csv", header)
+    first_character = head.lstrip()[:1]
+    if file.suffix in TABLE_SUFFIXES and first_character != "{":
+        return _detect_table(head, file)
+    if first_character in ("{", "[") or file.suffix in JSON_SUFFIXES:
+        data = head.encode(errors="replace")
+        reader_name = _detect_json_format(data, file) or _detect_json_format(file.read_bytes(), file)
+    elif first_character == "<" or file.suffix == ".xml":
+        reader_name = _detect_xml_format(head)
+    else:
+        return _detect_text_format(head, file)
     return Detection(file, reader_name) if reader_name else None
 
 
-def _detect_json_format(data: bytes) -> str | None:
+def _detect_table(head: str, file: SourceFile) -> Detection | None:
+    try:
+        header = find_header(head, file)
+    except AmbiguousInputError:
+        if file.options.columns:
+            return None
+        raise
+    return Detection(file, "via" if header.order == "via" else "csv", header) if header else None
+
+
+def _detect_json_format(data: bytes, file: SourceFile) -> str | None:
     """Recognize a tool by its keys. Parsing each file here would double the time of reading it."""
-    if b'"original_width"' in data and any(key in data for key in (b'"from_name"', b'"annotation_id"', b'labels"')):
+
+    def has_key(*keys: str) -> bool:
+        return any(f'"{key}"'.encode() in data for key in keys)
+
+    if has_key("original_width") and (has_key("from_name", "annotation_id") or b'labels"' in data):
         return "label_studio"
-    if b'"shapes"' in data and any(key in data for key in (b'"imagePath"', b'"imageData"', b'"shape_type"')):
+    if has_key("shapes") and has_key("imagePath", "imageData", "shape_type"):
         return "labelme"
-    has_boxes = b'"bbox"' in data and any(key in data for key in (b'"image_id"', b'"category_id"', b'"annotations"'))
-    is_box_list = data[:256].lstrip().startswith(b"[") and b'"bbox"' in data
-    return "coco" if has_boxes or is_box_list or (b'"images"' in data and b'"file_name"' in data) else None
+    if has_key("shape_attributes") and has_key("regions"):
+        return "via"
+    if has_key("box2d") and has_key("labels", "objects") and not has_key("bbox"):
+        return "bdd100k"
+    is_lines = is_json_lines(file, data)
+    if is_lines and re.search(rb'"type"\s*:\s*"(dataset|image)"', data) and has_key("file", "class_names"):
+        return "ultralytics"
+    is_per_image = is_lines or (has_key("objects") and not has_key("images", "annotations"))
+    if is_per_image and has_key("bbox", "bboxes", "boxes") and has_key("file_name", *(["image_id"] * is_lines)):
+        return "huggingface"
+    if not is_lines:
+        is_list = data[:256].lstrip().startswith(b"[")
+        if has_key("bbox") and (is_list or has_key("image_id", "category_id", "annotations")):
+            return "coco"
+        if has_key("images") and has_key("file_name"):
+            return "coco"
+    return "createml" if has_key("coordinates") and has_key("annotations", "annotation") and has_key("width") else None
 
 
 def _detect_xml_format(head: str) -> str | None:
@@ -125,8 +235,8 @@ def _detect_text_format(head: str, file: SourceFile) -> Detection | None:
     lines = (line for line in stripped_lines if line and not _COMMENT.match(line))
     if reader_name := _match_row(next(lines, "")):
         return Detection(file, reader_name)
-    if header := find_header(head, file.name):
-        return Detection(file, "csv", header)
+    if detection := _detect_table(head, file):
+        return detection
     matches = [_match_row(line) for line in islice(lines, SAMPLE_LINE_COUNT)]
     reader_name = next(filter(None, matches), None)
     if reader_name and 2 * matches.count(reader_name) >= len(matches):
@@ -147,42 +257,11 @@ def _match_row(line: str) -> str | None:
 
 
 def _has_numeric_rows(file: SourceFile) -> bool:
-    lines = file.read_preview() if file.suffix not in (".json", ".xml") else []
-    return any(len(re.findall(r"(?<![\w.])\d[\d.]*(?!\w)", line)) >= 4 for line in lines)
+    is_text = not _is_document(file) and "\0" not in file.read_head()
+    return is_text and any(len(_NUMBER.findall(line)) >= 4 for line in file.read_preview())
 
 
-def _apply_columns(
-    detections: list[Detection], unknown_files: list[SourceFile], options: ReadOptions
-) -> tuple[list[Detection], list[SourceFile]]:
-    """Give `columns` to the tables without a header. If there is none, it replaces the reading of other text files."""
-
-    def read_as_tables(files: Sequence[SourceFile]) -> dict[SourceFile, Detection]:
-        text_files = (file for file in files if file.suffix not in (".json", ".xml"))
-        headers = ((file, apply_column_names(file.read_head(), options.columns or "")) for file in text_files)
-        return {file: Detection(file, "csv", header) for file, header in headers if header}
-
-    if tables := read_as_tables(unknown_files):
-        return [*detections, *tables.values()], [file for file in unknown_files if file not in tables]
-    tables = read_as_tables([each.file for each in detections]) if options.overrides_header else {}
-    return [tables.get(each.file, each) for each in detections], unknown_files
-
-
-def _resolve_conflicts(detections: list[Detection], reader_name: str | None) -> list[Detection]:
-    """Keep one format in each directory or .zip, and for each file stem: two formats there describe the same boxes."""
-    formats: dict[str, dict[str, SourceFile]] = {}
-    for each in detections:
-        formats.setdefault(_get_group(each.file), {}).setdefault(each.reader_name, each.file)
-    for examples in formats.values():
-        if len(examples) > 1 and reader_name not in examples:
-            first, second, *_ = (file.name for file in examples.values())
-            cause = InputError(
-                "{first} and {second} are in different formats, and may hold the same boxes.",
-                first=first,
-                second=second,
-            )
-            raise AmbiguousInputError(cause, "format", list(examples), [file.name for file in examples.values()])
-    return [each for each in detections if len(formats[_get_group(each.file)]) == 1 or each.reader_name == reader_name]
-
-
-def _get_group(file: SourceFile) -> str:
-    return file.container or f"\0{file.stem}"
+def _has_pixel_values(file: SourceFile) -> bool:
+    """Return whether one of the first rows of a YOLO file has a box value that is not normalized."""
+    values = (value for line in file.read_preview() for value in line.replace(",", ".").split()[1:5])
+    return any(convert_number(value) > yolo.MAX_NORMALIZED_VALUE for value in values)

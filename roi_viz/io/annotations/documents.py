@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 
@@ -11,13 +11,17 @@ from defusedxml import ElementTree
 
 from roi_viz.errors import InputError
 from roi_viz.io.annotations.batches import ReadContext
+from roi_viz.io.annotations.box_set import LOCATION_TEMPLATES, Message
 from roi_viz.io.annotations.sources import SourceFile
 from roi_viz.progress import raise_if_cancelled
+
+type JsonObject = dict[str, Any]
 
 CHUNK_LENGTH = 2**18
 # Not JSON, but Python's json module writes them, and the results of a diverged detector hold them.
 _NON_FINITE_NUMBER = re.compile(rb"(NaN|-?Infinity)(?=\s*[,\]}])")
-_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+_JSON_LINES_START = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 
 
 def read_json_bytes(file: SourceFile) -> bytes:
@@ -46,31 +50,67 @@ def iterate_chunks(data: bytes) -> Iterator[bytes]:
         start = stop
 
 
-def decode_json(data: bytes | msgspec.Raw, schema: Any, file: SourceFile, format_title: str) -> Any:
+def decode_json(data: bytes | msgspec.Raw, schema: Any, file: SourceFile, location: object = "") -> Any:
     """Return `data` as the type `schema`. Fields that it does not name, such as polygons, are never built."""
     raise_if_cancelled()
     try:
         return msgspec.json.decode(data, type=schema)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         file.check_encoding()
-        raise InputError(
-            "{name} is not valid {format}: {reason}. Export it again.",
-            name=file.name,
-            format=format_title,
-            reason=str(error),
-        ) from error
+        values = {"name": location or file.name, "reason": str(error)}
+        if isinstance(error, msgspec.ValidationError):
+            raise InputError("{name} is JSON, but not of the expected structure: {reason}.", **values) from error
+        raise InputError("{name} is not valid JSON: {reason}.", **values) from error
+
+
+def is_json_lines(file: SourceFile, data: bytes) -> bool:
+    """Return whether a file that starts with `data` has one JSON object on each line."""
+    return file.suffix in JSON_LINES_SUFFIXES or bool(_JSON_LINES_START.match(data, endpos=CHUNK_LENGTH))
+
+
+def iterate_json_records(file: SourceFile, context: ReadContext, schema: Any = dict[str, Any]) -> Iterator[Any]:
+    """Yield the items of a JSON array, the lines of JSON Lines, or the file's one object, as the type `schema`."""
+    data = read_json_bytes(file)
+    if data[:256].lstrip().startswith(b"["):
+        yield from decode_records(decode_json(data, list[msgspec.Raw], file), schema, file, context)
+    elif is_json_lines(file, data):
+        for line_number, line in enumerate(re.finditer(rb"([^\r\n]*)(?:\r\n?|\n|$)", data), start=1):
+            context.report_file_progress(line.start() / max(len(data), 1))
+            if line[1].strip():
+                location = Message(LOCATION_TEMPLATES["line"], {"file": file.name, "position": line_number})
+                yield decode_json(line[1], schema, file, location)
+    else:
+        yield decode_json(data, schema, file)
+
+
+def decode_records(
+    records: Sequence[msgspec.Raw], schema: Any, file: SourceFile, context: ReadContext
+) -> Iterator[Any]:
+    """Yield each of `records` as the type `schema`, and report the progress."""
+    for index, record in enumerate(records):
+        context.report_file_progress(index / len(records))
+        yield decode_json(record, schema, file)
+
+
+def get_first_value(record: object, *keys: str) -> Any:
+    """Return the first value of `keys` that is not null, or None. `record` may be any JSON value."""
+    return (
+        next((record[key] for key in keys if record.get(key) is not None), None) if isinstance(record, dict) else None
+    )
+
+
+def select_objects(value: object) -> list[JsonObject]:
+    """Return the objects in a JSON array, or none for any other value."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def iterate_xml_children(file: SourceFile, context: ReadContext) -> Iterator[Element]:
     """Yield each child of the root element once it is complete, and then drop it."""
-    declaration = _DECLARED_ENCODING.match(file.read_bytes(256))
-    declared_encoding = declaration[1].decode().lower() if declaration else ""
     builder = TreeBuilder()
     document = builder.start("document", {})  # gives access to the root while it is being parsed
     parser = ElementTree.XMLParser(target=builder)
     try:
-        # A declaration that is readable as ASCII cannot be in UTF-16, although .NET writes such files.
-        with file.open_text(None if declared_encoding.startswith("utf") else declared_encoding) as text:
+        with file.open_text(file.read_declared_encoding()) as text:
             chunk = text.read(CHUNK_LENGTH).lstrip()
             while chunk:
                 parser.feed(chunk)

@@ -37,6 +37,16 @@ def enclose_points(points: Any) -> Box:
     return (min(xs), min(ys), max(xs), max(ys)) if math.isfinite(sum(xs) + sum(ys)) else INVALID_BOX
 
 
+def convert_rectangle(record: object, is_centered: bool = False) -> Box:
+    """Return the corners of a JSON object with x, y, width and height, or NaN if it is anything else."""
+    try:
+        x, y, width, height = (float(record[key]) for key in ("x", "y", "width", "height"))  # type: ignore[index]
+    except ValueError, TypeError, OverflowError, KeyError:
+        return INVALID_BOX
+    x, y = (x - width / 2, y - height / 2) if is_centered else (x, y)
+    return x, y, x + width, y + height
+
+
 def enclose_rotated_box(box: Sequence[float], degrees: float, pivot: tuple[float, float]) -> Box:
     """Return the smallest box around `box` after a clockwise rotation about `pivot`, with y running down."""
     x1, y1, x2, y2 = box

@@ -2,29 +2,49 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from roi_viz import limits
 from roi_viz.arrays import Size
-from roi_viz.errors import InputError, get_choice, quote_value
+from roi_viz.errors import InputError, quote_value
 from roi_viz.i18n import mark_message
+from roi_viz.io.annotations.answers import assign_answers, check_scopes
 from roi_viz.io.annotations.assembly import assemble_box_set, fill_image_sizes
-from roi_viz.io.annotations.batches import BoxBatch, ReadContext, check_box_count
+from roi_viz.io.annotations.batches import BoxBatch, ReadContext, ReadFiles, check_box_count, create_reader
 from roi_viz.io.annotations.box_set import BoxSet, FileInfo
-from roi_viz.io.annotations.detection import create_unrecognized_error, is_candidate, select_annotation_files
-from roi_viz.io.annotations.formats import coco, csv_table, cvat, dota, kitti, label_studio, labelme, voc, yolo
+from roi_viz.io.annotations.conflicts import find_conflict, select_formats
+from roi_viz.io.annotations.detection import Detection, create_unrecognized_error, is_candidate, select_annotation_files
+from roi_viz.io.annotations.formats import (
+    bdd100k,
+    coco,
+    createml,
+    csv_table,
+    cvat,
+    dota,
+    huggingface,
+    kitti,
+    label_studio,
+    labelme,
+    ultralytics,
+    via,
+    voc,
+    yolo,
+)
+from roi_viz.io.annotations.formats.yolo_classes import is_config_file
 from roi_viz.io.annotations.image_index import ImageIndex, list_image_directory
 from roi_viz.io.annotations.numbers import convert_rows
-from roi_viz.io.annotations.options import FORMAT_TITLES, READER_TITLES, ReadOptions, validate_encoding
+from roi_viz.io.annotations.options import READER_TITLES, AmbiguousInputError, ReadOptions, create_answer
 from roi_viz.io.annotations.plausibility import PlausibilityCheck
 from roi_viz.io.annotations.sources import IMAGE_SUFFIXES, SourceFile, open_sources
 from roi_viz.io.files import Source
 from roi_viz.progress import Progress, ignore_progress
 
+type FileOption = str | Mapping[str, str] | Mapping[os.PathLike[str], str] | None
+
 
 class Reader(NamedTuple):
-    read_files: Callable[[Sequence[int], ReadContext], list[BoxBatch]]
+    read_files: ReadFiles
     position_unit: str
 
 
@@ -32,11 +52,16 @@ READERS = {
     "coco": Reader(coco.read_coco, "annotation"),
     "voc": Reader(voc.read_voc, "object"),
     "yolo": Reader(yolo.read_yolo, "line"),
-    "labelme": Reader(labelme.read_labelme, "object"),
-    "cvat": Reader(cvat.read_cvat, "object"),
-    "label_studio": Reader(label_studio.read_label_studio, "object"),
+    "labelme": Reader(create_reader(labelme.add_objects), "object"),
+    "cvat": Reader(create_reader(cvat.add_objects), "object"),
+    "label_studio": Reader(create_reader(label_studio.add_objects), "object"),
     "kitti": Reader(kitti.read_kitti, "line"),
     "dota": Reader(dota.read_dota, "line"),
+    "huggingface": Reader(huggingface.read_huggingface, "record"),
+    "ultralytics": Reader(create_reader(ultralytics.add_objects, is_normalized=True), "record"),
+    "via": Reader(create_reader(via.add_objects), "object"),
+    "createml": Reader(create_reader(createml.add_objects), "object"),
+    "bdd100k": Reader(create_reader(bdd100k.add_objects), "object"),
     "csv": Reader(csv_table.read_csv, "line"),
 }
 
@@ -44,17 +69,20 @@ READERS = {
 def load_boxes(
     source: Source | Sequence[Source],
     picture_size: Size | None = None,
-    columns: str | None = None,
-    decimal: str | None = None,
+    columns: FileOption = None,
+    decimal: FileOption = None,
     *,
-    format: str | None = None,
-    encoding: str | None = None,
+    format: FileOption = None,
+    encoding: FileOption = None,
     images: str | os.PathLike[str] | None = None,
     strict: bool = True,
 ) -> BoxSet:
-    """Read COCO, Pascal VOC, YOLO, LabelMe, CVAT, Label Studio, KITTI, DOTA or CSV annotations.
+    """Read annotations in COCO, Pascal VOC, YOLO, CSV or one of the other formats in `docs/annotations.md`.
 
     Rows that cannot be used cause a warning, and are counted in `.skipped` and located in `.problems`.
+
+    `columns`, `decimal`, `format` and `encoding` also take a mapping from the name of a file, directory or .zip to its
+    value, such as `decimal={"a.csv": ","}`. A single value yields to the content of each of several files.
 
     Args:
         source: a file, a directory, a .zip, or a list of these. A file is a path, bytes or a binary file object.
@@ -72,30 +100,29 @@ def load_boxes(
     Raises:
         InputError: a file is unusable, or reads in two ways. The message then names the option that settles it.
     """
-    options = create_read_options(picture_size, columns, decimal, format, encoding, strict)
-    with open_sources(source if isinstance(source, list | tuple) else [source], options.encoding) as files:  # type: ignore[list-item]
+    options = create_read_options(
+        picture_size, strict, columns=columns, decimal=decimal, format=format, encoding=encoding
+    )
+    with open_sources(source if isinstance(source, list | tuple) else [source]) as files:  # type: ignore[list-item]
+        check_scopes(files, options)
         boxes = read_boxes([*files, *(list_image_directory(images) if images else ())], options)
     if boxes.skipped:
         message = f"{boxes.skipped:,} row(s) skipped, the first at {boxes.problems[0]}. See .problems."
         warnings.warn(message, stacklevel=2)
+    if boxes.empty_warning:
+        warnings.warn(str(boxes.empty_warning), stacklevel=2)
     return boxes
 
 
-def create_read_options(
-    picture_size: Size | None,
-    columns: str | None,
-    decimal: str | None,
-    format: str | None,
-    encoding: str | None,
-    strict: bool,
-) -> ReadOptions:
+def create_read_options(picture_size: Size | None, strict: bool, **file_options: FileOption) -> ReadOptions:
     """Return the arguments of `load_boxes` in validated form."""
-    if decimal not in (None, ".", ",") or not isinstance(columns, str | None):
-        raise InputError("decimal must be '.' or ',', and columns a string such as 'label,x1,y1,x2,y2'.")
-    if format is not None:
-        get_choice(FORMAT_TITLES, format, "format")
-    encoding = None if encoding is None else validate_encoding(encoding)
-    return ReadOptions(validate_image_size(picture_size), columns, decimal, format, encoding, strict)
+    answers = [
+        create_answer(str(scope), option, value)
+        for option, values in file_options.items()
+        for scope, value in (values.items() if isinstance(values, Mapping) else [("", values)])
+        if value is not None and (value != "" or option != "columns")
+    ]
+    return ReadOptions(validate_image_size(picture_size), strict, tuple(answers))
 
 
 def validate_image_size(size: Size | None) -> Size | None:
@@ -118,20 +145,38 @@ def read_boxes(files: Sequence[SourceFile], options: ReadOptions, progress: Prog
     """Return the boxes in `files`, which may include images and files of no interest."""
     check_annotation_bytes(files)
     candidates = list(filter(is_candidate, files))
-    detections = select_annotation_files(candidates, options, lambda fraction: progress(0.15 * fraction))
+    assign_answers([*candidates, *(file for file in files if not is_candidate(file) and is_config_file(file))], options)
+    try:
+        detections = select_annotation_files(candidates, options, lambda fraction: progress(0.15 * fraction))
+        return _read_detections(select_formats(detections), files, options, progress)
+    except AmbiguousInputError as error:
+        error.has_other_files = len(candidates) > 1
+        raise
+
+
+def _read_detections(
+    detections: Sequence[Detection], files: Sequence[SourceFile], options: ReadOptions, progress: Progress
+) -> BoxSet:
     if not detections:
         raise InputError(
             "There are no boxes here. Give files in one of these formats: {formats}.",
             formats=", ".join(READER_TITLES.values()),
         )
-    images, annotation_files = ImageIndex(files), [detection.file for detection in detections]
+    annotation_files = [detection.file for detection in detections]
+    infos = [
+        FileInfo(
+            item.file.name, item.file.container, "line" if item.header else READERS[item.reader_name].position_unit
+        )
+        for item in detections
+    ]
+    images = ImageIndex(files, infos)
     used_files, reading_end = set(annotation_files), 0.6 if images else 1
     context = ReadContext(
         annotation_files,
         side_files=[file for file in files if file not in used_files and file.suffix not in IMAGE_SUFFIXES],
         options=options,
         progress=lambda fraction: progress(0.15 + (reading_end - 0.15) * fraction),
-        headers={index: detection.header for index, detection in enumerate(detections) if detection.header},
+        headers={detection.file: detection.header for detection in detections if detection.header},
     )
     batches: list[BoxBatch] = []
     for reader_name in dict.fromkeys(detection.reader_name for detection in detections):
@@ -141,8 +186,10 @@ def read_boxes(files: Sequence[SourceFile], options: ReadOptions, progress: Prog
     if context.unrecognized_files and not batches:
         raise create_unrecognized_error(context.unrecognized_files)
     fill_image_sizes(batches, images, context, lambda fraction: progress(reading_end + (1 - reading_end) * fraction))
+    if conflict := find_conflict(detections, batches):
+        if len(chosen := select_formats(detections, accepts_layouts=True)) == len(detections):
+            raise conflict
+        batches.clear()
+        return _read_detections(chosen, files, options, progress)
     context.progress = lambda _fraction: progress(1)
-    infos = [
-        FileInfo(each.file.name, each.file.container, READERS[each.reader_name].position_unit) for each in detections
-    ]
     return assemble_box_set(batches, infos, PlausibilityCheck(detections), context)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from roi_viz import limits
 from roi_viz.io.annotations.detection import is_candidate
+from roi_viz.io.annotations.documents import JSON_LINES_SUFFIXES
 from roi_viz.io.annotations.sources import SourceFile
 from roi_viz.progress import raise_if_cancelled
 
@@ -11,6 +12,11 @@ WORKING_BYTES = 96 * limits.MB  # one batch, and what the allocators keep of ear
 BYTES_PER_BOX = 150
 BYTES_PER_FILE = 1500
 MIN_BYTES_PER_RECORD = 10
+RECORD_MARKS = {
+    ".json": (b"{",),
+    ".xml": (b"<object", b"label=", b"frame="),
+    **dict.fromkeys(JSON_LINES_SUFFIXES, (b"{", b"[")),
+}
 
 
 def estimate_reading_bytes(files: Sequence[SourceFile]) -> int:
@@ -26,7 +32,7 @@ def _estimate_record_count(file: SourceFile) -> int:
     """Count the marks of which each record has at least one, except in a file that is too small to matter."""
     if file.byte_count < limits.MB:
         return file.byte_count // (3 * MIN_BYTES_PER_RECORD) + 1
-    marks = {".json": (b"{",), ".xml": (b"<object", b"label=", b"frame=")}.get(file.suffix, (b"\n", b"\r"))
+    marks = RECORD_MARKS.get(file.suffix, (b"\n", b"\r"))
     record_count = 0
     with file.open_binary() as stream:
         while chunk := stream.read(limits.MB):

@@ -3,13 +3,17 @@
 import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from roi_viz.arrays import Size
-from roi_viz.errors import InputError, quote_value
+from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.i18n import gettext, mark_message
 
 type OptionName = Literal["format", "encoding", "columns", "decimal", "picture_size", "strict"]
+
+FILE_OPTION_NAMES = ("format", "encoding", "columns", "decimal")
+# A larger number of files with one suffix in one source is one tool's export, and shares its layout and encoding.
+MAX_SEPARATE_FILES = 10
 
 READER_TITLES = {
     "coco": "COCO JSON",
@@ -20,6 +24,11 @@ READER_TITLES = {
     "label_studio": "Label Studio JSON",
     "kitti": "KITTI",
     "dota": "DOTA",
+    "huggingface": "Hugging Face JSON Lines",
+    "ultralytics": "Ultralytics NDJSON",
+    "via": "VIA",
+    "createml": "CreateML JSON",
+    "bdd100k": "BDD100K JSON",
     "csv": "CSV",
 }
 # The name of a layout starts with the name of its reader.
@@ -32,6 +41,11 @@ LAYOUT_TITLES = {
     "coco_normalized": mark_message("COCO: bbox in normalized coordinates"),
     "coco_xyxy": mark_message("COCO: bbox as x1, y1, x2, y2"),
     "coco_cxcywh": mark_message("COCO: bbox as center and size"),
+    "voc_zero_based": mark_message("Pascal VOC: 0-based corners"),
+    "voc_one_based": mark_message("Pascal VOC: 1-based corners"),
+    "huggingface_normalized": mark_message("Hugging Face: bbox in normalized coordinates"),
+    "huggingface_xyxy": mark_message("Hugging Face: bbox as x1, y1, x2, y2"),
+    "huggingface_cxcywh": mark_message("Hugging Face: bbox as center and size"),
     "csv_xywh": mark_message("CSV: bbox as x, y, width, height"),
     "csv_xyxy": mark_message("CSV: bbox as x1, y1, x2, y2"),
     "csv_cxcywh": mark_message("CSV: bbox as center and size"),
@@ -63,21 +77,41 @@ _MESSAGES: dict[OptionName, str] = {
 }
 
 
+class Answer(NamedTuple):
+    """The value of one of `FILE_OPTION_NAMES`."""
+
+    scope: str  # the name of a file or of its source; empty for all files
+    option: str
+    value: str
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The keyword arguments of `load_boxes`, which documents them.
 
     Attributes:
-        overrides_header: `columns` replaces a usable header too, unless another file has none.
+        overrides_detection: an answer that names no file may replace a detected header or format.
     """
 
     picture_size: Size | None = None
-    columns: str | None = None
-    decimal: str | None = None
+    strict: bool = True
+    answers: tuple[Answer, ...] = ()
+    overrides_detection: bool = True
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """The answers that apply to one file.
+
+    Attributes:
+        forced: the options that were given for this file alone. The others yield to the file's content.
+    """
+
     format: str | None = None
     encoding: str | None = None
-    strict: bool = True
-    overrides_header: bool = True
+    columns: str | None = None
+    decimal: str | None = None
+    forced: frozenset[str] = frozenset()
 
     @property
     def reader_name(self) -> str | None:
@@ -97,17 +131,33 @@ class AmbiguousInputError(InputError):
         option: the keyword argument of `load_boxes` that settles the reading.
         choices: the values of that option that may apply.
         preview: the rows in question.
+        scopes: the `Answer.scope` that settles it; or one for each of `choices`.
+        has_other_files: the message then shows how to answer for this file alone.
     """
 
     def __init__(
-        self, cause: InputError, option: OptionName, choices: Sequence[str] = (), preview: Sequence[str] = ()
+        self,
+        cause: InputError,
+        option: OptionName,
+        choices: Sequence[str] = (),
+        preview: Sequence[str] = (),
+        scopes: Sequence[str] = ("",),
     ) -> None:
         super().__init__(_MESSAGES[option], cause=cause, choices=", ".join(choices))
-        self.args = (cause, option, choices, preview)  # pickle and copy call the constructor with these
+        self.args = (cause, option, choices, preview, scopes)  # pickle and copy call the constructor with these
         self.cause = cause
         self.option = option
         self.choices = tuple(choices)
         self.preview = tuple(line[:MAX_PREVIEW_LENGTH] for line in preview)
+        self.scopes = tuple(scopes)
+        self.has_other_files = False
+
+    def __str__(self) -> str:
+        if not (self.has_other_files and self.option in FILE_OPTION_NAMES and len(self.scopes) == 1 and self.scopes[0]):
+            return super().__str__()
+        template = gettext("{message} For {name} alone, pass {option}={mapping} (--{option} {name}=…).")
+        name = self.scopes[0]
+        return template.format(message=super().__str__(), name=name, option=self.option, mapping=f"{{{name!r}: …}}")
 
 
 class ImplausibleBoxesError(AmbiguousInputError):
@@ -116,6 +166,17 @@ class ImplausibleBoxesError(AmbiguousInputError):
     def __str__(self) -> str:
         template = gettext("{message} If the boxes are right as they are, pass strict=False (--no-strict).")
         return template.format(message=super().__str__())
+
+
+def create_answer(scope: str, option: str, value: object) -> Answer:
+    """Return a validated answer. `option` is one of `FILE_OPTION_NAMES`."""
+    if option == "encoding":
+        return Answer(scope, option, validate_encoding(value))
+    if option != "columns":
+        get_choice(FORMAT_TITLES if option == "format" else dict.fromkeys(".,", ""), value, option)
+    if not isinstance(value, str):
+        raise InputError("columns must be a string such as 'label,x1,y1,x2,y2', not {value}.", value=quote_value(value))
+    return Answer(scope, option, value)
 
 
 def validate_encoding(name: object) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext
+from roi_viz.io.annotations.declarations import list_layouts
 from roi_viz.io.annotations.detection import Detection
 from roi_viz.io.annotations.formats import yolo_layouts
 from roi_viz.io.annotations.formats.csv_table import LIST_LAYOUTS
@@ -15,7 +16,8 @@ from roi_viz.io.annotations.options import ImplausibleBoxesError
 
 MAX_FAULTY_FRACTION = 0.3  # truncated objects make some boxes leave their image in a correct file too
 MIN_SUBPIXEL_FRACTION = 0.9
-DATASET_READERS = ("coco", "cvat", "label_studio", "csv")  # their files hold many images, so each is checked alone
+# The files of these hold one image each, so they are checked together. Any other file is checked alone.
+PER_IMAGE_READERS = ("voc", "yolo", "labelme", "kitti", "dota")
 _COUNT_NAMES = ("finite", "inverted", "subpixel", "sized", "outside", "disjoint")
 _MESSAGES = {
     "subpixel": mark_message(
@@ -62,10 +64,9 @@ class PlausibilityCheck:
         """Raise `ImplausibleBoxesError` for the first dataset that fails, or note the boxes that leave the image."""
         datasets: dict[object, list[int]] = {}
         for index, detection in enumerate(self._detections):
-            is_alone = detection.reader_name in DATASET_READERS and not detection.file.container
-            datasets.setdefault(index if is_alone else (detection.file.container, detection.reader_name), []).append(
-                index
-            )
+            file = detection.file
+            is_alone = detection.reader_name not in PER_IMAGE_READERS and (file.is_separate or not file.container)
+            datasets.setdefault(index if is_alone else (file.source, detection.reader_name), []).append(index)
         for indices in datasets.values() if context.options.strict else ():
             counts = dict(zip(_COUNT_NAMES, self._counts[:, indices].sum(axis=1).tolist(), strict=True))
             if fault := _find_fault(counts):
@@ -92,11 +93,13 @@ def _create_error(fault: str, counts: dict[str, int], detection: Detection, file
     name = file.name if file_count == 1 else f"{file.name}, …"
     total = counts["sized" if fault == "outside" else "finite"]
     cause = InputError(_MESSAGES[fault], name=name, count=counts[fault], total=total)
-    if detection.reader_name == "coco":
-        layouts = ["coco_normalized"] if fault == "subpixel" else ["coco", "coco_xyxy", "coco_cxcywh"]
-        return ImplausibleBoxesError(cause, "format", layouts)
-    if detection.reader_name == "yolo" and fault != "subpixel":
-        return ImplausibleBoxesError(cause, "format", yolo_layouts.LAYOUTS, file.read_preview())
-    if detection.header and len(detection.header.box_columns) == 1 and not detection.header.order:
-        return ImplausibleBoxesError(cause, "format", LIST_LAYOUTS, file.read_preview())
-    return ImplausibleBoxesError(cause, "columns" if detection.header else "strict", preview=file.read_preview())
+    reader_name, header, preview, scopes = detection.reader_name, detection.header, file.read_preview(), [file.scope]
+    if reader_name in ("coco", "huggingface"):
+        layouts = [name for name in list_layouts(reader_name) if name.endswith("normalized") == (fault == "subpixel")]
+        return ImplausibleBoxesError(cause, "format", layouts, (), scopes)
+    if reader_name == "yolo" and fault != "subpixel":
+        scopes = [file.source] if file.container else scopes
+        return ImplausibleBoxesError(cause, "format", yolo_layouts.LAYOUTS, preview, scopes)
+    if header and not header.order:
+        return ImplausibleBoxesError(cause, "format", LIST_LAYOUTS, preview, scopes)
+    return ImplausibleBoxesError(cause, "columns" if reader_name == "csv" else "strict", (), preview, scopes)

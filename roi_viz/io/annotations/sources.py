@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -16,7 +17,13 @@ from typing import IO, TextIO
 
 from roi_viz import limits
 from roi_viz.errors import InputError
-from roi_viz.io.annotations.options import ENCODING_TITLES, MAX_PREVIEW_LINES, AmbiguousInputError
+from roi_viz.io.annotations.options import (
+    ENCODING_TITLES,
+    MAX_PREVIEW_LINES,
+    AmbiguousInputError,
+    FileOptions,
+    OptionName,
+)
 from roi_viz.io.files import Source, get_source_name, open_source
 from roi_viz.progress import raise_if_cancelled
 
@@ -27,6 +34,8 @@ IMAGE_SUFFIXES = frozenset(
 )
 # Besides its own errors, zipfile raises RuntimeError for an encrypted member or an unknown compression method.
 _READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
+_BOM_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
 
 
 @dataclass(eq=False, slots=True)
@@ -37,7 +46,8 @@ class SourceFile:
         name: its path inside its container, with forward slashes.
         container: the directory or .zip that holds it; empty for a file that was given by itself.
         path: its location on disk, if it has one.
-        encoding: the `encoding` option, if it applies to this file.
+        source: the id of its upload, or else its container.
+        is_separate: it is read by itself, not as part of an export. See `MAX_SEPARATE_FILES`.
     """
 
     name: str
@@ -45,7 +55,9 @@ class SourceFile:
     open_stream: Callable[[], AbstractContextManager[IO[bytes]]]
     container: str = ""
     path: str = ""
-    encoding: str | None = None
+    source: str = ""
+    options: FileOptions = FileOptions()  # noqa: RUF009 (it is immutable)
+    is_separate: bool = True
     suffix: str = field(init=False)  # in lower case
     _content: bytes | None = field(default=None, init=False)  # of a small file, so that it is opened only once
 
@@ -64,6 +76,20 @@ class SourceFile:
     def stem(self) -> str:
         return split_suffix(self.base_name)[0]
 
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.source}/{self.name}" if self.source else self.path or self.name
+
+    @property
+    def scope(self) -> str:
+        """The `Answer.scope` for a question about this file."""
+        return self.qualified_name if self.is_separate else self.source
+
+    def create_question(
+        self, cause: InputError, option: OptionName, choices: Sequence[str] = ()
+    ) -> AmbiguousInputError:
+        return AmbiguousInputError(cause, option, choices, self.read_preview(), [self.scope])
+
     def open_binary(self) -> AbstractContextManager[IO[bytes]]:
         return self._open_checked() if self._content is None else io.BytesIO(self._content)
 
@@ -73,9 +99,7 @@ class SourceFile:
             with self.open_stream() as stream:
                 yield stream
         except _READ_ERRORS as error:
-            raise InputError(
-                "Cannot read {name}: {reason}. It may be damaged or encrypted.", name=self.name, reason=str(error)
-            ) from error
+            raise InputError("Cannot read {name}: {reason}.", name=self.name, reason=str(error)) from error
 
     def read_bytes(self, max_count: int = limits.MAX_ANNOTATION_BYTES) -> bytes:
         with self.open_binary() as stream:
@@ -85,8 +109,14 @@ class SourceFile:
         return data
 
     def get_encoding(self, head: bytes) -> str:
-        """Return the `encoding` option, or else the Unicode encoding that the first bytes show: UTF-8 by default."""
-        return self.encoding or json.detect_encoding(head)
+        """Return the encoding of a byte order mark, or else the `encoding` option, or else a Unicode encoding."""
+        encoding = json.detect_encoding(head)
+        return encoding if encoding in _BOM_ENCODINGS else self.options.encoding or encoding
+
+    def read_declared_encoding(self) -> str | None:
+        """Return the encoding in an XML declaration, unless it is Unicode: .NET declares UTF-16 for UTF-8 text."""
+        declaration = _DECLARED_ENCODING.match(self.read_bytes(256))
+        return declaration[1].decode() if declaration and not declaration[1].lower().startswith(b"utf") else None
 
     def read_head(self) -> str:
         """Return the start of the file for recognizing its format. Undecodable bytes are replaced."""
@@ -113,13 +143,13 @@ class SourceFile:
             AmbiguousInputError: a byte is invalid in the encoding.
         """
         with self.open_binary() as stream:
-            encoding = self.encoding or default_encoding or self.get_encoding(stream.read(4))
+            encoding = (not self.options.encoding and default_encoding) or self.get_encoding(stream.read(4))
             stream.seek(0)
             text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
             try:
                 yield text
             except UnicodeError as error:
-                raise _create_encoding_error(self.name, encoding, error) from error
+                raise _create_encoding_error(self, encoding, error) from error
             finally:
                 text.detach()  # the stream may be the caller's, which must stay open
 
@@ -130,14 +160,15 @@ class SourceFile:
                 raise_if_cancelled()
 
 
-def _create_encoding_error(name: str, encoding: str, error: UnicodeError) -> AmbiguousInputError:
+def _create_encoding_error(file: SourceFile, encoding: str, error: UnicodeError) -> AmbiguousInputError:
     """Return the request for `encoding`, with the undecodable line as each offered encoding reads it."""
     data, start = bytes(getattr(error, "object", b"") or b""), getattr(error, "start", 0)
     line = data[max(data.rfind(b"\n", 0, start) + 1, start - 30) : start + 60].splitlines()[:1] or [b""]
     readings = {choice: line[0].decode(choice, "replace").strip() for choice in ENCODING_TITLES}
     choices = [choice for choice, text in readings.items() if "\ufffd" not in text[:-1]] or list(readings)
-    cause = InputError("{name} is not valid {encoding} text.", name=name, encoding=encoding.removesuffix("-sig"))
-    return AmbiguousInputError(cause, "encoding", choices, [f"{choice}: {readings[choice]}" for choice in choices])
+    cause = InputError("{name} is not valid {encoding} text.", name=file.name, encoding=encoding.removesuffix("-sig"))
+    preview = [f"{choice}: {readings[choice]}" for choice in choices]
+    return AmbiguousInputError(cause, "encoding", choices, preview, [file.scope])
 
 
 def split_suffix(name: str) -> tuple[str, str]:
@@ -147,28 +178,28 @@ def split_suffix(name: str) -> tuple[str, str]:
 
 
 @contextmanager
-def open_sources(sources: Sequence[Source], encoding: str | None = None) -> Iterator[list[SourceFile]]:
+def open_sources(sources: Sequence[Source]) -> Iterator[list[SourceFile]]:
     """Return the files of all `sources`, without hidden ones. They are readable inside the `with` block."""
     with ExitStack() as stack:
-        files = (file for source in sources for file in _list_source(source, encoding, stack))
+        files = (file for source in sources for file in _list_source(source, stack))
         yield _limit_file_count(files)
 
 
-def list_directory(directory: str | os.PathLike[str], encoding: str | None = None) -> list[SourceFile]:
+def list_directory(directory: str | os.PathLike[str]) -> list[SourceFile]:
     """Return the files under `directory`, sorted by name. Symbolic links to directories are not followed."""
-    files = _limit_file_count(_walk_directory(os.fspath(directory), encoding))
+    files = _limit_file_count(_walk_directory(os.fspath(directory)))
     return sorted(files, key=lambda file: file.name)
 
 
-def describe_file(source: Source, encoding: str | None = None) -> SourceFile:
+def describe_file(source: Source) -> SourceFile:
     """Return the path, bytes or file object `source` as a file that is in no container."""
     # A .zip on disk may be of any size, since only its annotation files count against the limit.
     with open_source(source, sys.maxsize, "", allow_empty=True) as stream:
         byte_count = stream.seek(0, os.SEEK_END)
     name = _escape_name(os.fsencode(get_source_name(source)))
     if isinstance(source, str | os.PathLike):
-        return SourceFile(name, byte_count, partial(_open_path, source), "", os.fspath(source), encoding)
-    return SourceFile(name, byte_count, partial(open_source, source, sys.maxsize, "", True), encoding=encoding)
+        return SourceFile(name, byte_count, partial(_open_path, source), "", os.fspath(source))
+    return SourceFile(name, byte_count, partial(open_source, source, sys.maxsize, "", True))
 
 
 def check_file_count(file_count: int) -> None:
@@ -184,10 +215,10 @@ def _limit_file_count(files: Iterator[SourceFile]) -> list[SourceFile]:
     return listed_files
 
 
-def _list_source(source: Source, encoding: str | None, stack: ExitStack) -> Sequence[SourceFile]:
+def _list_source(source: Source, stack: ExitStack) -> Sequence[SourceFile]:
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112 (it never raises)
-        return list_directory(source, encoding)
-    file = describe_file(source, encoding)
+        return list_directory(source)
+    file = describe_file(source)
     return _list_archive(file, stack) if file.read_bytes(4) == b"PK\x03\x04" else [file]
 
 
@@ -195,7 +226,7 @@ def _open_path(path: str | os.PathLike[str]) -> IO[bytes]:
     return open(path, "rb")  # noqa: PTH123 (pathlib is slower, and the caller closes it)
 
 
-def _walk_directory(root: str, encoding: str | None) -> Iterator[SourceFile]:
+def _walk_directory(root: str) -> Iterator[SourceFile]:
     for directory, subdirectories, names in os.walk(root):
         subdirectories[:] = [name for name in subdirectories if not _is_hidden(name)]
         prefix = "".join(f"{part}/" for part in Path(directory).relative_to(root).parts)
@@ -208,7 +239,7 @@ def _walk_directory(root: str, encoding: str | None) -> Iterator[SourceFile]:
                 continue  # a dangling link
             if status.st_size and not _is_hidden(name):  # a pipe has no size, and an empty file has no boxes
                 relative_name = _escape_name(os.fsencode(prefix + name))
-                yield SourceFile(relative_name, status.st_size, partial(_open_path, path), root, path, encoding)
+                yield SourceFile(relative_name, status.st_size, partial(_open_path, path), root, path, root)
 
 
 def _list_archive(file: SourceFile, stack: ExitStack) -> list[SourceFile]:
@@ -216,18 +247,18 @@ def _list_archive(file: SourceFile, stack: ExitStack) -> list[SourceFile]:
         archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(file.open_stream())))
     except (*_READ_ERRORS, ValueError) as error:
         raise InputError(
-            "{name} is a damaged .zip ({reason}). Pack it again.", name=file.name, reason=str(error)
+            "{name} cannot be opened as a .zip ({reason}). Pack it again.", name=file.name, reason=str(error)
         ) from error
     if "[Content_Types].xml" in archive.NameToInfo:
         raise InputError("{name} is an office document. Save it as CSV.", name=file.name)
-    files = []
+    files, container = [], file.path or file.name
     for member in archive.infolist():
         # macOS writes UTF-8 names without setting the flag for them, and zipfile then decodes them as CP437.
         is_flagged = member.flag_bits & 0x800
         name = _escape_name(member.filename.encode("utf-8" if is_flagged else "cp437", "replace"))
         if member.file_size and not any(map(_is_hidden, name.split("/"))):
             opener = partial(archive.open, member)
-            files.append(SourceFile(name, member.file_size, opener, file.path or file.name, encoding=file.encoding))
+            files.append(SourceFile(name, member.file_size, opener, container, source=container))
     return sorted(files, key=lambda member: member.name)
 
 

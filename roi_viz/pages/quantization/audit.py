@@ -55,7 +55,9 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
         _build_links(state, overview),
         Group("column", details, is_below_fold=True) if details else None,
     )
-    return Scene(body, [*_list_missing_files(state, inputs.environment), *_list_skipped_rows(overview)])
+    boxes = inputs[request.boxes]
+    empty_files = [] if isinstance(boxes, Question) or not boxes.empty_warning else [str(boxes.empty_warning)]
+    return Scene(body, [*_list_missing_files(state, inputs.environment), *empty_files, *_list_skipped_rows(overview)])
 
 
 def resolve_point(state: AppState, inputs: Inputs, point: Point) -> Changes:

@@ -1,11 +1,12 @@
 """The Audit tab's toolbar, and the controls that settle how a file is read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 from roi_viz.analysis.audit_settings import describe_input_size, format_input_size, validate_input_size
 from roi_viz.i18n import gettext, mark_message
-from roi_viz.io.annotations.options import ENCODING_TITLES, FORMAT_TITLES
+from roi_viz.io.annotations.options import ENCODING_TITLES, FORMAT_TITLES, READER_TITLES
 from roi_viz.pages import settings, sources, toolbar
 from roi_viz.pages.inputs import Environment, Inputs
 from roi_viz.pages.quantization import datasets
@@ -21,8 +22,8 @@ _DATASET_LABELS = {
     "upload": mark_message("Your files"),
     "proposals": mark_message("Proposals"),
 }
-_AUTOMATIC = {"": mark_message("Automatic")}
 _DECIMAL_LABELS = {".": mark_message("Point: 1,234.5"), ",": mark_message("Comma: 1.234,5")}
+_CHOICE_TITLES = {"format": FORMAT_TITLES, "encoding": ENCODING_TITLES, "decimal": _DECIMAL_LABELS}
 
 
 def build_toolbar(state: AppState, inputs: Inputs) -> Sequence[Block]:
@@ -73,7 +74,7 @@ def build_toolbar(state: AppState, inputs: Inputs) -> Sequence[Block]:
         *(
             toolbar.build_image_controls(state, environment)
             if state[datasets.DATASET] == "proposals"
-            else _build_file_controls(state, environment)
+            else _build_file_controls(state, inputs)
         ),
         toolbar.build_select(state, datasets.LEVELS, level_labels),
         Select("audit_resize", gettext("Input"), format_input_size(audit.resize), size_options),
@@ -85,18 +86,16 @@ def build_toolbar(state: AppState, inputs: Inputs) -> Sequence[Block]:
 
 def build_question(state: AppState, question: Question) -> Group:
     """Return why the files cannot be audited yet, their first rows, and the control that answers."""
-    titles = {"format": FORMAT_TITLES, "encoding": ENCODING_TITLES, "decimal": _DECIMAL_LABELS}.get(question.option, {})
     controls: list[Block] = []
-    if titles:
-        options = [Option(choice, gettext(titles[choice])) for choice in question.choices]
-        parameter = {"format": datasets.FORMAT, "encoding": datasets.ENCODING}.get(question.option, datasets.DECIMAL)
-        options = [replace(option, changes={parameter.name: option.value}) for option in options]
-        value = state[parameter] if state[parameter] in question.choices else ""
-        choose = Option("", gettext("Choose…"), {parameter.name: ""})
-        controls.append(Select("answer", gettext(parameter.label), value, [choose, *options]))
+    if question.option in _CHOICE_TITLES:
+        scopes = dict(zip(question.choices, cycle(question.scopes), strict=False))
+        controls.append(_build_answer_select(state, "answer", question.option, scopes, gettext("Choose…")))
     if question.option == "columns":
-        controls.append(replace(_build_columns_field(state), id="columns:answer", submit_label=gettext("Apply")))
-    if question.option == "picture_size" or (question.is_implausible and state[datasets.DATASET_SIZE]):
+        controls.append(
+            replace(_build_columns_field(state, "answer", question.scopes[0]), submit_label=gettext("Apply"))
+        )
+    is_conflict = len(question.scopes) > 1  # the size may let two formats be compared
+    if question.option == "picture_size" or is_conflict or (question.is_implausible and state[datasets.DATASET_SIZE]):
         controls.append(replace(_build_size_field(state), id="dataset_size:answer", submit_label=gettext("Apply")))
     if question.is_implausible:
         controls.append(Button("audit-anyway", gettext("Audit them as they are"), {"strict": "0"}))
@@ -106,31 +105,83 @@ def build_question(state: AppState, question: Question) -> Group:
     return create_column(Text("question", paragraphs), create_toolbar(*controls))
 
 
-def _build_file_controls(state: AppState, environment: Environment) -> list[Block]:
+def _build_file_controls(state: AppState, inputs: Inputs) -> list[Block]:
+    environment = inputs.environment
     upload_ids = [upload_id for upload_id in state[datasets.DATASET_IDS] if upload_id in environment.uploads]
+    request = datasets.get_boxes_request(state, environment)
+    boxes = inputs.get(request) if request else None
     files = []
     for upload_id in upload_ids:
-        other_ids = ",".join(other for other in upload_ids if other != upload_id)
-        removal = {"dataset_id": other_ids} | ({} if other_ids else {"dataset": "example", "dataset_size": ""})
-        files.append(UploadedFile(upload_id, shorten_text(environment.uploads[upload_id].name, 24), removal))
-    tooltip = gettext(
-        "COCO, Pascal VOC, YOLO, LabelMe, CVAT, Label Studio, KITTI, DOTA or CSV. A .zip may hold the images too."
-    )
+        other_ids = [other for other in upload_ids if other != upload_id]
+        removal = {
+            **datasets.get_file_changes(state, environment, other_ids),
+            **({} if other_ids else {"dataset_size": ""}),
+        }
+        name = shorten_text(environment.uploads[upload_id].name, 24)
+        is_empty = boxes is not None and not isinstance(boxes, Question) and upload_id in boxes.empty_sources
+        files.append(
+            UploadedFile(upload_id, gettext("{name} (no boxes)").format(name=name) if is_empty else name, removal)
+        )
+    tooltip = gettext("{formats}. A .zip may hold the images too.").format(formats=", ".join(READER_TITLES.values()))
     label = gettext("Add files") if files else gettext("Upload annotations")
     upload = Upload("annotations", label, is_multiple=True, files=files, tooltip=tooltip)
     if not files or state[datasets.DATASET] != "upload":
         return [upload]
-    encodings = _AUTOMATIC | ENCODING_TITLES
-    encodings.setdefault(state[datasets.ENCODING], state[datasets.ENCODING])
+    scopes = _list_scopes(state, environment, upload_ids)
+    scope = state[datasets.FILE_SCOPE] if state[datasets.FILE_SCOPE] in scopes else next(iter(scopes))
     reading: list[Block] = [
-        toolbar.build_select(state, datasets.FORMAT, _AUTOMATIC | FORMAT_TITLES),
-        toolbar.build_select(state, datasets.ENCODING, encodings),
+        Select(
+            datasets.FILE_SCOPE.name,
+            gettext(datasets.FILE_SCOPE.label),
+            scope,
+            [Option(*item) for item in scopes.items()],
+        ),
+        *(
+            _build_answer_select(state, f"file-{option}", option, dict.fromkeys(titles, scope), gettext("Automatic"))
+            for option, titles in _CHOICE_TITLES.items()
+        ),
+        _build_columns_field(state, "menu", scope),
         _build_size_field(state),
-        _build_columns_field(state),
-        toolbar.build_select(state, datasets.DECIMAL, _AUTOMATIC | _DECIMAL_LABELS),
         toolbar.build_select(state, datasets.STRICT, {"1": mark_message("On"), "0": mark_message("Off")}),
     ]
     return [upload, Menu("reading", gettext("File options"), reading)]
+
+
+def _list_scopes(state: AppState, environment: Environment, upload_ids: Sequence[str]) -> dict[str, str]:
+    """Return the title of each `Answer.scope` that the menu offers."""
+    answered = [answer.scope for answer in datasets.list_answers(state)]
+    scopes = {"": gettext("All files")} if "" in answered else {}
+    for upload_id in upload_ids:
+        upload = environment.uploads[upload_id]
+        if len(upload.file_names) != 1 or upload_id in answered:
+            scopes[upload_id] = gettext("All of {name}").format(name=shorten_text(upload.name, 40))
+        for scope in (*(f"{upload_id}/{name}" for name in upload.file_names), *answered):
+            if scope.startswith(f"{upload_id}/"):
+                scopes[scope] = shorten_text(scope.partition("/")[2], 40)
+    return scopes
+
+
+def _get_answer(state: AppState, option: str, scopes: Sequence[str]) -> str:
+    answers = reversed(datasets.list_answers(state))
+    return next((answer.value for answer in answers if answer.option == option and answer.scope in scopes), "")
+
+
+def _build_answer_select(
+    state: AppState, control_id: str, option: str, scopes: Mapping[str, str], prompt: str
+) -> Select:
+    """Return the control for `option`. `scopes` has each choice, and the `Answer.scope` that it is set for."""
+    value, first_scope = _get_answer(state, option, list(scopes.values())), next(iter(scopes.values()))
+    titles = {"": prompt} | {choice: gettext(_CHOICE_TITLES[option][choice]) for choice in scopes}
+    titles.setdefault(value, value)
+    options = [
+        Option(
+            choice,
+            title,
+            {f"{datasets.FILE_OPTIONS.name}:{control_id}:{option}:{scopes.get(choice, first_scope)}": choice},
+        )
+        for choice, title in titles.items()
+    ]
+    return Select(control_id, gettext(datasets.LINK_OPTIONS[option].label), value, options)
 
 
 def _build_layer_select(state: AppState, environment: Environment) -> Select:
@@ -147,7 +198,9 @@ def _build_size_field(state: AppState) -> Field:
     return Field("dataset_size", label, value, placeholder="480x640")
 
 
-def _build_columns_field(state: AppState) -> Field:
-    return Field(
-        "columns:text", gettext("CSV columns"), state[datasets.COLUMNS], width=24, placeholder="label,x1,y1,x2,y2"
+def _build_columns_field(state: AppState, control_id: str, scope: str) -> Field:
+    field_id, value = (
+        f"{datasets.FILE_OPTIONS.name}:{control_id}:columns:{scope}",
+        _get_answer(state, "columns", [scope]),
     )
+    return Field(field_id, gettext("CSV columns"), value, width=24, placeholder="label,x1,y1,x2,y2")

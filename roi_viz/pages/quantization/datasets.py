@@ -1,6 +1,7 @@
 """The Audit tab's link parameters, and the inputs that they describe."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,19 +17,61 @@ from roi_viz.analysis.audit_settings import (
 from roi_viz.arrays import Array, Box, Size
 from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
-from roi_viz.io.annotations.options import FORMAT_TITLES, OptionName, ReadOptions, validate_encoding
+from roi_viz.io.annotations.options import (
+    FILE_OPTION_NAMES,
+    FORMAT_TITLES,
+    Answer,
+    OptionName,
+    ReadOptions,
+    create_answer,
+    validate_encoding,
+)
 from roi_viz.models.preprocessing import DEFAULT_RESIZE_RULE
 from roi_viz.pages import codecs, settings, sources
 from roi_viz.pages.codecs import Codec, create_choice_codec, create_integer_codec, create_text_codec
 from roi_viz.pages.inputs import Environment, ImageRequest, InputRequest
 from roi_viz.pages.state import AppState, Parameter
+from roi_viz.scene.text import Changes
 
 if TYPE_CHECKING:
     from roi_viz.io.annotations.box_set import BoxSet  # noqa: F401 (a base class names it)
 
 LEVEL_NAMES = ("backbone", "4", "8", "16", "32", "fpn")
 
-# How to read the uploads. An answer belongs to the files that asked for it, so a change of files resets them all.
+
+def _parse_answers(text: str) -> tuple[Answer, ...]:
+    try:
+        rows = [Answer(*row) for row in json.loads(text or "[]")]
+    except ValueError, TypeError, RecursionError:
+        rows = None
+    if rows is None or not all(
+        row.scope and isinstance(row.scope, str) and row.option in FILE_OPTION_NAMES for row in rows
+    ):
+        raise InputError("Choose the file options again.")
+    return tuple(create_answer(*row) for row in rows)
+
+
+def _format_answers(answers: Iterable[Answer]) -> str:
+    return json.dumps(list(answers), separators=(",", ":")).removeprefix("[]")
+
+
+def _edit_answer(state: AppState, key: str, text: str) -> Changes:
+    """Set one answer, or remove it for empty text. `key` is `{control}:{option}:{scope}`."""
+    option, _, scope = key.partition(":")[2].partition(":")
+    values = {option: text.strip()}
+    if option == "columns" and "/" not in scope:  # only with this format do shared columns replace a header
+        values["format"] = "csv" if text.strip() else ""
+    if not scope:
+        return values
+    kept = [answer for answer in state[FILE_OPTIONS] if answer.scope != scope or answer.option not in values]
+    return {FILE_OPTIONS.name: _format_answers([*kept, *(Answer(scope, *item) for item in values.items() if item[1])])}
+
+
+# How to read the uploads. The scope of an answer is `{upload id}/{file name}`, or an upload id for all its files.
+FILE_OPTIONS: Parameter[tuple[Answer, ...]] = Parameter(
+    "file_options", mark_message("File options"), (), Codec(_parse_answers, _format_answers), edit=_edit_answer
+)
+FILE_SCOPE = Parameter("file_scope", mark_message("File"), "", create_text_codec(1000))
 DATASET_SIZE = Parameter(
     "dataset_size",
     mark_message("Image size"),
@@ -36,23 +79,19 @@ DATASET_SIZE = Parameter(
     codecs.IMAGE_SIZE_CODEC,
     edit=lambda _state, _key, text: {"dataset_size": text},
 )
-COLUMNS = Parameter(
-    "columns",
-    mark_message("CSV columns"),
-    "",
-    create_text_codec(400),
-    edit=lambda _state, _key, text: {"columns": text, "format": "csv" if text.strip() else ""},
-)
+# These four answer for all files that a link names, or for the first upload if it names none.
+COLUMNS = Parameter("columns", mark_message("CSV columns"), "", create_text_codec(400))
 DECIMAL = Parameter("decimal", mark_message("Decimal mark"), "", create_choice_codec(("", ".", ",")))
 FORMAT = Parameter("format", mark_message("Format"), "", create_choice_codec(("", *FORMAT_TITLES)))
 ENCODING = Parameter("encoding", mark_message("Encoding"), "", Codec(lambda text: text and validate_encoding(text)))
+LINK_OPTIONS = {parameter.name: parameter for parameter in (FORMAT, ENCODING, COLUMNS, DECIMAL)}
 STRICT = Parameter("strict", mark_message("Plausibility check"), True, codecs.FLAG_CODEC)
 DATASET_IDS: Parameter[tuple[str, ...]] = Parameter(
     "dataset_id",
     mark_message("Annotation files"),
     (),
     codecs.create_list_codec(codecs.UPLOAD_ID_CODEC),
-    resets=(COLUMNS, DECIMAL, FORMAT, ENCODING, STRICT),
+    resets=(STRICT, FILE_SCOPE),
 )
 DATASET = Parameter(
     "dataset", mark_message("Boxes"), "example", create_choice_codec(("example", "upload", "proposals"))
@@ -78,7 +117,7 @@ AUDIT_BACKBONE = Parameter(
 )
 
 AUDIT_PARAMETERS: tuple[Parameter[Any], ...] = (
-    *(DATASET, DATASET_IDS, DATASET_SIZE, COLUMNS, DECIMAL, FORMAT, ENCODING, STRICT),
+    *(DATASET, DATASET_IDS, DATASET_SIZE, FILE_OPTIONS, FILE_SCOPE, COLUMNS, DECIMAL, FORMAT, ENCODING, STRICT),
     *(LEVELS, CANONICAL_SCALE, CANONICAL_LEVEL, AUDIT_RESIZE, AUDIT_BACKBONE, AUDIT_LAYER),
 )
 
@@ -91,6 +130,7 @@ class Question:
     option: OptionName
     choices: tuple[str, ...]
     preview: tuple[str, ...]
+    scopes: tuple[str, ...]
     is_implausible: bool
 
 
@@ -162,18 +202,37 @@ def get_boxes_request(state: AppState, environment: Environment) -> BoxesRequest
         return BoxesRequest(proposals_image=sources.get_image_request(state, environment))
     if state[DATASET] == "example":
         return BoxesRequest()
-    options = ReadOptions(
-        picture_size=state[DATASET_SIZE],
-        columns=state[COLUMNS].strip() or None,
-        decimal=state[DECIMAL] or None,
-        format=state[FORMAT] or None,
-        encoding=state[ENCODING] or None,
-        strict=state[STRICT],
-        # Columns that came with a link must not replace the header of whichever file is uploaded.
-        overrides_header=state[FORMAT] == "csv",
-    )
+    # Columns that came with a link must not replace the header of whichever file is uploaded.
+    options = ReadOptions(state[DATASET_SIZE], state[STRICT], list_answers(state), overrides_detection=False)
     dataset_ids = tuple(upload_id for upload_id in state[DATASET_IDS] if upload_id in environment.uploads)
     return BoxesRequest(dataset_ids, options) if dataset_ids else None
+
+
+def list_answers(state: AppState) -> tuple[Answer, ...]:
+    link_answers = (Answer("", name, state[parameter].strip()) for name, parameter in LINK_OPTIONS.items())
+    return (*(answer for answer in link_answers if answer.value), *state[FILE_OPTIONS])
+
+
+def get_file_changes(state: AppState, environment: Environment, upload_ids: Sequence[str]) -> Changes:
+    """Return the changes to the uploads `upload_ids`. A link's answers are bound to the files that it named."""
+    changes = {DATASET.name: "upload" if upload_ids else "example", DATASET_IDS.name: ",".join(upload_ids)}
+    earlier_ids = state[DATASET_IDS]
+    if not earlier_ids and state[DATASET] == "upload":  # the link waits for its first file
+        return changes | {STRICT.name: state.format_value(STRICT)}
+    values = {option: value for scope, option, value in list_answers(state) if not scope}
+    answers = []
+    for upload_id in earlier_ids:
+        upload = environment.uploads.get(upload_id)
+        is_sole_file = upload is not None and len(earlier_ids) == len(upload.file_names) == 1
+        for option, value in values.items():
+            if upload and is_sole_file and (option != "columns" or values.get("format") == "csv"):
+                answers.append(Answer(f"{upload_id}/{upload.file_names[0]}", option, value))
+            elif len(earlier_ids) == 1 or (option, value) != ("format", "csv"):
+                answers.append(Answer(upload_id, option, value))
+    # An upload that the tab lacks keeps its answers, since uploading it again gives the same id.
+    removed_ids = (environment.uploads.keys() & earlier_ids) - set(upload_ids)
+    kept = [answer for answer in (*answers, *state[FILE_OPTIONS]) if answer.scope.partition("/")[0] not in removed_ids]
+    return changes | dict.fromkeys(LINK_OPTIONS, "") | {FILE_OPTIONS.name: _format_answers(kept)}
 
 
 def apply_audit_backbone(state: AppState, environment: Environment) -> AppState:

@@ -41,7 +41,12 @@ def test_width_and_height_beside_corners_can_be_the_images():
     ("content", "message", "answer", "expected"),
     [
         ("1,2,30,40\n", "no header.*columns=", {"columns": "x,y,width,height"}, [1, 2, 31, 42]),
-        ("a;b;c;d\n1;2;30;40\n", "no header", {"columns": "x1,y1,x2,y2"}, [1, 2, 30, 40]),
+        (
+            "a;b;c;d\n1;2;30;40\n",
+            "starts with 'a;b;c;d', and no box columns",
+            {"columns": "x1,y1,x2,y2"},
+            [1, 2, 30, 40],
+        ),
         (
             "x1;y1;x2;y2\n0;0;1,234;40\n",
             "line 2: 1,234 may have decimals or thousands",
@@ -103,3 +108,50 @@ def test_the_decimal_mark_and_line_numbers_hold_across_batches(monkeypatch):
     with pytest.raises(rv.InputError, match="line 8: 1,250"):
         rv.load_boxes(create_file(rows))
     assert rv.load_boxes(create_file(rows + "0;0;2,5;10\n")).xyxy[[5, -1], 2].tolist() == [1.25, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "size", "unused"),
+    [
+        ("Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId", "a.png;640;480;30;40;130;100;cat", True, ""),
+        ("Path,Width,Height,roi_x,roi_y,roi_width,roi_height,Class", "a.png,640,480,30,40,100,60,cat", True, ""),
+        ("file,label,bbox_x,bbox_y,width,height,file_size", "a.png,cat,30,40,100,60,5120", False, "file_size"),
+        ("Image URL,gtLabel,gtXMin,gtYMin,gtXMax,gtYMax,score", "a.png,cat,30,40,130,100,1", False, "score"),
+        ("source_image,Object Class,x1_abs,y1_abs,x2_abs,y2_abs", "a.png,cat,30,40,130,100", False, ""),
+        ('image,label,"bbox (x1, y1, x2, y2)",frame_width,frame_height', 'a.png,cat,"30 40 130 100",640,480', True, ""),
+        (
+            "Patient Name,image,label_score,Finding Label,Box Center X,Box Center Y,Box Width,Box Height",
+            "Ann,a.png,0.9,cat,80,70,100,60",
+            False,
+            "Patient Name, label_score",
+        ),
+        (
+            "Filename;Annotation tag;Upper left corner X;Upper left corner Y;Lower right corner X;Lower right corner Y",
+            "a.png;cat;30;40;130;100",
+            False,
+            "",
+        ),
+        ("# image_width=640, image_height=480\nimage,label,x1,y1,x2,y2", "a.png,cat,30,40,130,100", True, ""),
+    ],
+    ids=range(9),
+)
+def test_qualified_column_names_are_read_and_unused_columns_are_listed(header, row, size, unused):
+    boxes = rv.load_boxes(create_file(f"{header}\n{row}\n"))
+    assert (boxes.xyxy.tolist(), boxes.labels[0], boxes.image_names[0]) == ([[30, 40, 130, 100]], "cat", "a.png")
+    np.testing.assert_equal(boxes.image_sizes[0], (480, 640) if size else np.nan)
+    notes = [note for note in boxes.notes if "not used" in note]
+    assert notes == ([f"Columns of boxes.csv that were not used: {unused}."] if unused else [])
+
+
+def test_two_boxes_in_a_row_need_columns():
+    content = "gt_x1,gt_y1,gt_x2,gt_y2,pred_x1,pred_y1,pred_x2,pred_y2\n1,2,30,40,5,6,70,80\n"
+    with pytest.raises(rv.InputError, match=r"'gt_x1' and 'pred_x1'.*columns="):
+        rv.load_boxes(create_file(content))
+    assert rv.load_boxes(create_file(content), columns=",,,,x1,y1,x2,y2").xyxy.tolist() == [[5, 6, 70, 80]]
+
+
+def test_a_size_that_is_written_once_holds_for_its_image():
+    rows = "x1,y1,x2,y2,image_width,image_height,{}\n1,2,30,40,640,480,a\n1,2,30,40,,,b\n1,2,30,40,,,a\n"
+    sizes = rv.load_boxes(create_file(rows.format("image"))).image_sizes
+    np.testing.assert_equal(sizes, [[480, 640], [np.nan, np.nan], [480, 640]])
+    assert rv.load_boxes(create_file(rows.format("label"))).image_sizes.tolist() == [[480, 640]] * 3

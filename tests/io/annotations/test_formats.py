@@ -34,7 +34,7 @@ def test_sample_files(name):
 def test_voc_corners_difficult_objects_and_parts(tmp_path):
     hand = "<part><name>hand</name><bndbox><xmin>7</xmin><ymin>7</ymin><xmax>9</xmax><ymax>9</ymax></bndbox></part>"
     objects = (
-        ("person", (0, 1, 50, 60), hand),
+        ("person", (1, 1, 50, 60), hand),
         ("cat", (5, 5, 9, 9), "<difficult>1</difficult>"),
         ("dot", (3, 3, 3, 3), ""),
     )
@@ -42,6 +42,42 @@ def test_voc_corners_difficult_objects_and_parts(tmp_path):
     boxes = rv.load_boxes(write_files(tmp_path, {"VOC2007/Annotations/a.xml": format_voc(*objects), **side_files}))
     assert (boxes.xyxy.tolist(), list(boxes.labels)) == ([[0, 0, 50, 60], [2, 2, 3, 3]], ["person", "dot"])
     assert (boxes.excluded, boxes.skipped, list(boxes.ignored_files)) == ({"difficult": 1}, 0, list(side_files))
+
+
+@pytest.mark.parametrize(
+    ("corners", "tags", "expected"),
+    [
+        ((10, 20, 50, 60), "", [9, 19, 50, 60]),
+        ((10, 0, 50, 60), "", [10, 0, 50, 60]),
+        ((10, 20, 50.5, 60), "", [10, 20, 50.5, 60]),
+        ((10, 20, 50, 60), "<size><depth></depth></size>", [10, 20, 50, 60]),
+        (
+            (10, 20, 50, 60),
+            "<source><database>Unknown</database><annotation>Unknown</annotation></source>",
+            [10, 20, 50, 60],
+        ),
+        ((10, 20, 50, 60), "<source><database>Unknown</database></source>", [9, 19, 50, 60]),
+        (
+            (10, 20.5, 50, 60),
+            "<source><database>The VOC2011 Database</database><image>flickr</image></source>",
+            [9, 19.5, 50, 60],
+        ),
+    ],
+)
+def test_the_voc_origin_follows_the_content_unless_it_is_overridden(corners, tags, expected):
+    file = create_file(format_voc(("a", corners, "")).replace("</annotation>", f"{tags}</annotation>"), "a.xml")
+    boxes = rv.load_boxes(file)
+    assert boxes.xyxy.tolist() == [expected]
+    assert f"read as {10 - expected[0]}-based" in boxes.notes[0]
+    assert [rv.load_boxes(file, format=name).xyxy[0, 0] for name in ("voc_zero_based", "voc_one_based")] == [10, 9]
+
+
+def test_a_zero_corner_shows_the_origin_of_its_own_export_only(tmp_path):
+    plain, zero = (format_voc(("a", (10, top, 50, 60), "")) for top in (20, 0))
+    other_tool = plain.replace("<size>", "<owner/><size>")
+    write_files(tmp_path, {"a/1.xml": plain, "a/2.xml": zero, "a/3.xml": other_tool, "b/1.xml": plain})
+    assert rv.load_boxes(tmp_path).xyxy[:, 0].tolist() == [10, 10, 9, 9]
+    assert rv.load_boxes([tmp_path / "b/1.xml", tmp_path / "a/2.xml"]).xyxy[:, 0].tolist() == [9, 10]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +127,7 @@ def test_a_coco_directory_counts_no_annotation_twice(tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:No box was read from instances_train.json")
 def test_coco_results_take_their_sizes_from_the_instances_file(tmp_path):
     results = [{"image_id": 1, "category_id": 3, "bbox": [1, 2, 3, 4], "score": 0.5}] * 2
     other_split = build_coco([]) | {"images": [{"id": 9, "file_name": "z.jpg", "height": 5, "width": 5}]}

@@ -36,13 +36,38 @@ def test_a_zip_and_a_list_of_files(tmp_path):
     assert len(rv.load_boxes([EXAMPLES / "voc.xml", EXAMPLES / "coco.json"])) == 20
 
 
-def test_two_formats_in_one_directory_need_a_choice(tmp_path):
-    write_files(tmp_path, {"a.xml": format_voc(("cat", (1, 1, 9, 9), "")), "a.txt": "0 .5 .5 .2 .4"})
+@pytest.mark.filterwarnings("ignore:No box was read from a.txt")
+@pytest.mark.parametrize(("size", "message"), [(None, "cannot be compared"), ((100, 200), "the same boxes")])
+def test_the_same_boxes_in_two_formats_need_a_choice(tmp_path, size, message):
+    write_files(tmp_path, {"a.xml": format_voc(("cat", (80, 30, 120, 70), "")), "a.txt": "0 .5 .5 .2 .4"})
     for source in (tmp_path, [tmp_path / "a.txt", tmp_path / "a.xml"]):
-        with pytest.raises(rv.InputError, match=r"format=.*yolo, voc"):
-            rv.load_boxes(source)
-        boxes = rv.load_boxes(source, format="voc")
-        assert (list(boxes.labels), boxes.ignored_files) == (["cat"], ("a.txt",))
+        with pytest.raises(rv.InputError, match=f"{message}.*format=.*yolo, voc"):
+            rv.load_boxes(source, size)
+        for name in ("voc", "voc_one_based"):
+            boxes = rv.load_boxes(source, size, format=name)
+            assert (list(boxes.labels), boxes.ignored_files) == (["cat"], ("a.txt",))
+
+
+def test_different_boxes_in_two_formats_are_both_read(tmp_path):
+    write_files(tmp_path, {"a.csv": "x1,y1,x2,y2\n50,50,90,90", "a.json": build_coco([[1, 2, 30, 40]])})
+    for source in (tmp_path, [tmp_path / "a.csv", tmp_path / "a.json"]):
+        assert rv.load_boxes(source).xyxy.tolist() == [[50, 50, 90, 90], [1, 2, 31, 42]]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ({"a": 1}, "b.json"),
+        (build_coco([]), "b.json"),
+        ("x1,y1,x2,y2\n", "b.csv"),
+        (pack_zip({"c.txt": "Hi"}), "b.zip"),
+    ],
+    ids=range(4),
+)
+def test_a_file_without_a_box_is_reported(content, name):
+    with pytest.warns(UserWarning, match=f"No box was read from {name}"):
+        boxes = rv.load_boxes([EXAMPLES / "voc.xml", create_file(content, name)])
+    assert (len(boxes), boxes.notes[0]) == (10, f"No box was read from {name}.")
 
 
 @pytest.mark.parametrize(
@@ -90,8 +115,6 @@ def test_a_wrong_file_is_found_among_right_ones_and_a_truncated_object_is_not_on
     [
         ("<svg/>", "a.xml"),
         ("<annotation><object><robndbox><cx>1</cx></robndbox></object></annotation>", "a.xml"),
-        ([{"image": "a.jpg", "annotations": [{"label": "a", "coordinates": {"x": 1}}]}], "createml.json"),
-        ([{"name": "a.jpg", "labels": [{"box2d": {"x1": 1}}]}], "bdd.json"),
         ([{"file_name": "a.jpg", "annotations": [{"bbox": [1, 2, 3, 4]}]}], "detectron2.json"),
         (
             build_coco([]) | {"annotations": [{"image_id": 1, "segments_info": [{"bbox": [1, 2, 3, 4]}]}]},
@@ -110,7 +133,7 @@ def test_other_formats_are_not_recognized(content, name):
     ("content", "name", "message"),
     [
         ("0 .5 .5 .2 .4\n", "a.txt", "picture_size="),
-        ('{"annotations": [{"bbox"', "a.json", "not valid COCO JSON"),
+        ('{"annotations": [{"bbox"', "a.json", "not valid JSON"),
         ("<annotation><object>", "a.xml", "not readable XML"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>', "a.xml", "not readable XML"),
         ('<?xml version="1.0" encoding="zip"?><annotation/>', "a.xml", "not readable XML"),
@@ -118,10 +141,15 @@ def test_other_formats_are_not_recognized(content, name):
         ('x1,y1,x2,y2,label\n1,2,3,4,"a\n1,2,3,4,b\n', "a.csv", "line 2 opens a quotation"),
         ("x1,y1,x2,y2\n", "a.csv", "no usable box"),
         ("", "a.csv", "no boxes here"),
-        (b"PK\x03\x04broken", "a.zip", "damaged"),
+        (b"PK\x03\x04broken", "a.zip", "cannot be opened as a .zip"),
+        ('{"a": [1, 2, 3, 4]}\n{"a": [1, 2, 3, 4]}', "a.txt", "starts as JSON Lines, with the keys a"),
+        ('{"file_name": "a", "bbox": [1, 2, 3, 4]}\n\n{"file_', "a.jsonl", "a.jsonl, line 3 is not valid JSON"),
+        ('{"annotations": 5, "bbox": 1}', "a.json", "is JSON, but not of the expected structure"),
+        (b"PAR1\0\n1,2,3,4", "a.parquet", "is a Parquet file"),
+        (build_coco([[1, 2, 3, 4]]) | {"bbox_format": "yxyx"}, "a.json", "unknown box format 'yxyx'.*format="),
         (pack_zip({"[Content_Types].xml": "<a/>"}), "a.xlsx", "Save it as CSV"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_bad_files_name_the_cause(content, name, message):
     with pytest.raises(rv.InputError, match=message) as caught:
@@ -137,6 +165,8 @@ def test_bad_files_name_the_cause(content, name, message):
         {"picture_size": 5},
         {"decimal": ";"},
         {"columns": "a,b"},
+        {"columns": 5},
+        {"decimal": {"absent.csv": ","}},
         {"images": "absent"},
     ],
 )
@@ -164,7 +194,9 @@ def mutate_bytes(content, seed):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    "path", [*sorted(EXAMPLES.glob("*.*")), *sorted(SAMPLES.glob("*.*"))], ids=lambda path: path.name
+    "path",
+    [*sorted(EXAMPLES.glob("*.*")), *sorted(SAMPLES.glob("*.*")), *sorted(SAMPLES.glob("reports/*.*"))],
+    ids=lambda path: path.name,
 )
 @settings(max_examples=30)
 @given(seed=st.integers(0, 2**32))

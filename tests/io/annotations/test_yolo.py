@@ -122,6 +122,12 @@ def test_each_dataset_takes_its_own_class_names(tmp_path):
     assert list(rv.load_boxes(write_files(tmp_path, contents), (100, 200)).labels) == ["ant", "bee"]
 
 
+def test_class_names_stay_in_their_archive():
+    archives = {"a.zip": {"1.txt": ROW, "classes.txt": "x\nant"}, "b.zip": {"1.txt": ROW}}
+    files = [create_file(pack_zip(contents), name) for name, contents in archives.items()]
+    assert list(rv.load_boxes(files, (100, 200)).labels) == ["ant", "1"]
+
+
 def test_sizes_come_from_the_image_files(tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6

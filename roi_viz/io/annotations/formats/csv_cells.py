@@ -15,7 +15,6 @@ from roi_viz.errors import InputError
 from roi_viz.io.annotations import numbers
 from roi_viz.io.annotations.batches import MAX_ID_LENGTH, ReadContext, check_box_count, convert_to_shared_strings
 from roi_viz.io.annotations.formats.csv_headers import Header
-from roi_viz.io.annotations.options import AmbiguousInputError
 from roi_viz.io.annotations.sources import SourceFile
 
 CELLS_PER_BATCH = 100_000
@@ -42,7 +41,7 @@ def read_columns(file: SourceFile, header: Header, context: ReadContext) -> CsvC
     numeric_cells: dict[int, list[pa.Array]] = {column: [] for column in {*header.box_columns, *size_columns}}
     texts: dict[str, list[Array]] = {meaning: [] for meaning in ("label", "image") if meaning in header.columns}
     ids, line_numbers, last_row = [], array("i"), []
-    for rows in _iterate_row_batches(file, header, line_numbers, context):
+    for rows in iterate_row_batches(file, header, line_numbers, context):
         columns, last_row = list(zip(*rows, strict=True)), rows[-1]
         for column, batches in numeric_cells.items():
             batches.append(numbers.normalize_cells(pa.array(columns[column], pa.string())))
@@ -53,7 +52,8 @@ def read_columns(file: SourceFile, header: Header, context: ReadContext) -> CsvC
     if not line_numbers:
         return None
     values = {column: np.concatenate(list(map(_parse_lists, numeric_cells.pop(column)))) for column in list_columns}
-    mark = context.options.decimal or _infer_decimal_mark(numeric_cells, line_numbers, header, file, context)
+    mark = file.options.decimal if "decimal" in file.options.forced else None
+    mark = mark or _infer_decimal_mark(numeric_cells, line_numbers, header, file, context)
     for column in list(numeric_cells):
         context.report_file_progress(0.95)
         values[column] = np.concatenate([numbers.parse_numbers(cells, mark) for cells in numeric_cells.pop(column)])
@@ -61,7 +61,7 @@ def read_columns(file: SourceFile, header: Header, context: ReadContext) -> CsvC
     return CsvColumns(values, joined_texts, pa.concat_arrays(ids), np.frombuffer(line_numbers, np.intc), last_row)
 
 
-def _iterate_row_batches(
+def iterate_row_batches(
     file: SourceFile, header: Header, line_numbers: array[int], context: ReadContext
 ) -> Iterator[list[list[str]]]:
     """Yield rows of `header.column_count` cells, and append the line on which each starts to `line_numbers`."""
@@ -75,7 +75,8 @@ def _iterate_row_batches(
                 line_count = next_line_number - line_number
                 if line_count > MAX_LINES_PER_ROW or (line_count > 1 and content.endswith("\n")):
                     raise InputError(
-                        "{name}, line {line} opens a quotation mark that is not closed. Close it.",
+                        "{name}, line {line} opens a quotation mark, and its cell spans several lines. Close it on "
+                        "that line.",
                         name=file.name,
                         line=line_number,
                     )
@@ -123,7 +124,7 @@ def _parse_lists(cells: pa.Array) -> Array:
 def _infer_decimal_mark(
     columns: dict[int, list[pa.Array]], line_numbers: array[int], header: Header, file: SourceFile, context: ReadContext
 ) -> str:
-    """Return the mark that the cells themselves show, or ask for it if their only marks are as in 1,234."""
+    """Return the mark that the cells themselves show, or else the `decimal` option if all are as in 1,234."""
 
     def iterate_counts(mark: str) -> Iterator[int]:
         for batches in columns.values():
@@ -141,12 +142,18 @@ def _infer_decimal_mark(
             context.report_file_progress(0.9)
             # Where commas separate the cells, a point is a decimal point.
             if (index := numbers.find_ambiguous_number(cells, "," if header.delimiter == "," else ".,")) >= 0:
+                value, answer = cells[index].as_py(), file.options.decimal
+                # An answer that settled 1,234 in one file says nothing about 1.234 in another.
+                if answer and (
+                    not file.is_separate or context.ambiguous_marks.setdefault(answer, value[-4]) == value[-4]
+                ):
+                    return answer
                 cause = InputError(
                     "{name}, line {line}: {value} may have decimals or thousands.",
                     name=file.name,
                     line=line_numbers[start + index],
-                    value=cells[index].as_py(),
+                    value=value,
                 )
-                raise AmbiguousInputError(cause, "decimal", (".", ","), file.read_preview())
+                raise file.create_question(cause, "decimal", (".", ","))
             start += len(cells)
     return "."

@@ -1,41 +1,33 @@
 """CVAT XML 1.1, for images and for video."""
 
-from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from roi_viz.arrays import Box
-from roi_viz.io.annotations.batches import BatchBuilder, BoxBatch, ReadContext, convert_number
+from roi_viz.io.annotations.batches import BatchBuilder, convert_number
 from roi_viz.io.annotations.documents import collect_child_texts, iterate_xml_children
 from roi_viz.io.annotations.geometry import enclose_ellipse, enclose_points, enclose_rotated_box
+from roi_viz.io.annotations.sources import SourceFile
 
 
-def read_cvat(file_indices: Sequence[int], context: ReadContext) -> list[BoxBatch]:
-    builder = BatchBuilder()
-    for file_index, file in context.iterate_files(file_indices):
-        frame_sizes: dict[str | None, dict[str, str]] = {}
-        position = 0
-        for element in iterate_xml_children(file, context):
-            if element.tag == "meta":
-                frame_sizes = _read_frame_sizes(element)
-            if element.tag not in ("image", "track"):
+def add_objects(file: SourceFile, builder: BatchBuilder) -> None:
+    frame_sizes: dict[str | None, dict[str, str]] = {}
+    for element in iterate_xml_children(file, builder.context):
+        if element.tag == "meta":
+            frame_sizes = _read_frame_sizes(element)
+        if element.tag not in ("image", "track"):
+            continue
+        size = (frame_sizes.get(element.get("task_id")) or frame_sizes.get(None, {})) | element.attrib
+        for shape in element:
+            if shape.tag in ("tag", "attribute"):
                 continue
-            for shape in element:
-                if shape.tag in ("tag", "attribute"):
-                    continue
-                position += 1
-                if shape.get("outside") == "1":  # the frame in which a track has left the view
-                    context.excluded["outside"] += 1
-                elif (box := _enclose_shape(shape)) is None:
-                    context.excluded["other_shape"] += 1
-                elif element.tag == "image":
-                    builder.add_box(box, shape.get("label"), shape.get("id") or shape.get("track_id"), position)
-                else:
-                    builder.add_box(box, element.get("label"), element.get("id"), position)
-                    size = frame_sizes.get(element.get("task_id")) or frame_sizes.get(None, {})
-                    frame_name = f"frame_{shape.get('frame', '0'):0>6}"
-                    builder.finish_image(frame_name, size.get("height"), size.get("width"), file_index)
-            builder.finish_image(element.get("name", ""), element.get("height"), element.get("width"), file_index)
-    return builder.build_batches()
+            # `outside` marks the frame in which a track has left the view.
+            box = "outside" if shape.get("outside") == "1" else _enclose_shape(shape) or "other_shape"
+            if element.tag == "image":
+                builder.add_box(box, shape.get("label"), shape.get("id") or shape.get("track_id"))
+            else:
+                builder.add_box(box, element.get("label"), element.get("id"))
+                builder.finish_image(f"frame_{shape.get('frame', '0'):0>6}", size.get("height"), size.get("width"))
+        builder.finish_image(element.get("name"), size.get("height"), size.get("width"))
 
 
 def _read_frame_sizes(meta: Element) -> dict[str | None, dict[str, str]]:

@@ -1,52 +1,35 @@
 """Label Studio's JSON and JSON-MIN exports. Coordinates are percentages of the image's width and height."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
-
-import msgspec
+from collections.abc import Iterator
 
 from roi_viz.arrays import Box
 from roi_viz.i18n import mark_message
-from roi_viz.io.annotations.batches import BatchBuilder, BoxBatch, ReadContext, convert_number, format_identifier
-from roi_viz.io.annotations.documents import decode_json, read_json_bytes
+from roi_viz.io.annotations.batches import BatchBuilder, ReadContext, convert_number, format_identifier
+from roi_viz.io.annotations.documents import JsonObject, iterate_json_records, select_objects
 from roi_viz.io.annotations.geometry import enclose_ellipse, enclose_points, enclose_rotated_box
-from roi_viz.io.annotations.options import READER_TITLES
+from roi_viz.io.annotations.sources import SourceFile
 
-type JsonObject = dict[str, Any]
-
+SIZE_KEYS = ("original_width", "original_height")
 SEVERAL_ANNOTATIONS_NOTE = mark_message("Some Label Studio tasks were annotated several times. All versions are read.")
 
 
-def read_label_studio(file_indices: Sequence[int], context: ReadContext) -> list[BoxBatch]:
-    builder, title = BatchBuilder(), READER_TITLES["label_studio"]
-    for file_index, file in context.iterate_files(file_indices):
-        data = read_json_bytes(file)
-        # Cloud storage holds one file a task.
-        tasks = [data] if data[:256].lstrip().startswith(b"{") else decode_json(data, list[msgspec.Raw], file, title)
-        position = 0
-        for task_index, task_data in enumerate(tasks):
-            context.report_file_progress(task_index / len(tasks))
-            task = decode_json(task_data, dict[str, Any], file, title)
-            for region in _iterate_regions(task, context):
-                position += 1
-                if (box := _enclose_region(region)) is None:
-                    context.excluded["other_shape"] += 1
-                    continue
-                builder.add_box(box, _get_label(region), region.get("id"), position)
-                name = _get_image_name(task, region.get("item_index"))
-                builder.finish_image(name, region["original_height"], region["original_width"], file_index)
-    return builder.build_batches()
+def add_objects(file: SourceFile, builder: BatchBuilder) -> None:
+    for task in iterate_json_records(file, builder.context):
+        for region in _iterate_regions(task, builder.context):
+            builder.add_box(_enclose_region(region) or "other_shape", _get_label(region), region.get("id"))
+            name = _get_image_name(task, region.get("item_index"))
+            builder.finish_image(name, region["original_height"], region["original_width"])
 
 
 def _iterate_regions(task: JsonObject, context: ReadContext) -> Iterator[JsonObject]:
     """Yield the task's regions in the flat form of JSON-MIN."""
     key = next((key for key in ("annotations", "completions", "predictions") if key in task), None)
     if key is None and "result" not in task:
-        yield from (region for value in task.values() for region in _select_objects(value) if _is_region(region))
+        yield from (region for value in task.values() for region in select_objects(value) if _is_region(region))
         return
     versions = []
-    for annotation in _select_objects(task[key]) if key else [task]:
-        regions = _merge_results(_select_objects(annotation.get("result")))
+    for annotation in select_objects(task[key]) if key else [task]:
+        regions = _merge_results(select_objects(annotation.get("result")))
         if annotation.get("was_cancelled"):
             context.excluded["cancelled"] += len(regions)
         elif regions:
@@ -59,18 +42,17 @@ def _iterate_regions(task: JsonObject, context: ReadContext) -> Iterator[JsonObj
 def _merge_results(results: list[JsonObject]) -> list[JsonObject]:
     """Return one object a region. Its shape, its labels and its transcription are separate results with one id."""
     regions: dict[object, JsonObject] = {}
+    # Imported predictions may give the image's size in only one result.
+    size = next(({key: result[key] for key in SIZE_KEYS} for result in results if _is_region(result)), {})
     for index, result in enumerate(results):
-        if isinstance(result.get("value"), dict) and _is_region(result):
-            regions.setdefault(format_identifier(result.get("id")) or index, {}).update(result | result["value"])
+        value = result.get("value")
+        if isinstance(value, dict) and (_is_region(result) or (size and value.keys() & {"x", "points"})):
+            regions.setdefault(format_identifier(result.get("id")) or index, dict(size)).update(result | value)
     return list(regions.values())
 
 
-def _select_objects(value: object) -> list[JsonObject]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
 def _is_region(value: JsonObject) -> bool:
-    return "original_width" in value and "original_height" in value
+    return all(key in value for key in SIZE_KEYS)
 
 
 def _enclose_region(region: JsonObject) -> Box | None:

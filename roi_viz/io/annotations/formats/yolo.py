@@ -27,8 +27,10 @@ _LAYOUT_NOTES = {
 
 def read_yolo(file_indices: Sequence[int], context: ReadContext) -> list[BoxBatch]:
     batches = []
-    for config, dataset_indices in group_by_config(file_indices, context).items():
-        layout = context.options.get_layout("yolo")
+    for config, dataset_indices in group_by_config(file_indices, context):
+        file = context.files[dataset_indices[0]]
+        is_alone = file.is_separate and not file.container and "format" not in file.options.forced
+        layout = None if is_alone else file.options.get_layout("yolo")
         for lines in iterate_line_batches(dataset_indices, context):
             tokens = pc.utf8_split_whitespace(lines.lines)
             offsets = tokens.offsets.to_numpy()
@@ -50,13 +52,15 @@ def _find_pixel_rows(rows: Rows, lines: LineBatch, context: ReadContext) -> Arra
     is_in_pixels = (rows.get_box_values() > MAX_NORMALIZED_VALUE).any(axis=1)
     if is_in_pixels.sum() > len(is_in_pixels) / 2:
         index = int(is_in_pixels.argmax())
+        file = context.files[lines.file_indices[index]]
         cause = InputError(
             "{name}, line {line} has values past 1, but YOLO's coordinates are normalized. Rows in pixels are read as "
             "a table.",
-            name=context.files[lines.file_indices[index]].name,
+            name=file.name,
             line=int(lines.line_numbers[index]),
         )
-        raise AmbiguousInputError(cause, "columns", preview=lines.lines.slice(index, MAX_PREVIEW_LINES).to_pylist())
+        preview = lines.lines.slice(index, MAX_PREVIEW_LINES).to_pylist()
+        raise AmbiguousInputError(cause, "columns", (), preview, [file.source if file.container else file.scope])
     return np.asarray(is_in_pixels)
 
 
@@ -65,14 +69,18 @@ def _infer_layout(rows: Rows, lines: LineBatch, config: DatasetConfig, context: 
     layouts = find_possible_layouts(rows, config.keypoint_value_count)
     if len(layouts) > 1:
         indices = np.flatnonzero(rows.lengths > 4)[:MAX_PREVIEW_LINES]
+        file = context.files[lines.file_indices[indices[0]]]
+        if file.options.format in layouts:
+            return str(file.options.format)
         cause = InputError(
             "{name}, line {line} has {count} numbers after the class, and such YOLO rows can be read in more than one "
             "way.",
-            name=context.files[lines.file_indices[indices[0]]].name,
+            name=file.name,
             line=int(lines.line_numbers[indices[0]]),
             count=int(rows.lengths[indices[0]]),
         )
-        raise AmbiguousInputError(cause, "format", layouts, lines.lines.take(indices).to_pylist())
+        scopes = [file.source if file.container else file.scope]
+        raise AmbiguousInputError(cause, "format", layouts, lines.lines.take(indices).to_pylist(), scopes)
     if layouts and layouts[0] in _LAYOUT_NOTES:
         context.add_note(_LAYOUT_NOTES[layouts[0]])
     return next(iter(layouts), None)

@@ -26,31 +26,37 @@ def is_config_file(file: SourceFile) -> bool:
     return is_candidate and file.byte_count <= MAX_CONFIG_BYTES
 
 
-def group_by_config(file_indices: Sequence[int], context: ReadContext) -> dict[DatasetConfig, list[int]]:
-    """Return the label files by the configuration that is nearest to each: in its directory, or else above it."""
+def group_by_config(file_indices: Sequence[int], context: ReadContext) -> list[tuple[DatasetConfig, list[int]]]:
+    """Return the label files that share a layout, with the nearest configuration: in their directory, or above it."""
     candidates: dict[tuple[str, str], list[SourceFile]] = {}
     for file in sorted(filter(is_config_file, context.side_files), key=lambda file: file.base_name != "data.yaml"):
         candidates.setdefault((file.container, file.directory), []).append(file)
     loaded = {location: _load_first_config(files, context) for location, files in candidates.items()}
     configs = {location: config for location, config in loaded.items() if config}
-    # One configuration describes all files wherever it is, as in Darknet's layout or a separate upload.
-    only_config = next(iter(configs.values())) if len(configs) == 1 else None
-    defaults: dict[str, DatasetConfig] = {}
-    groups: dict[DatasetConfig, list[int]] = {}
+    # One configuration describes its container wherever it is, as in Darknet's layout. One that came without label
+    # files describes all containers.
+    labelled_containers = {context.files[index].container for index in file_indices} - {""}
+    fallbacks: dict[str, DatasetConfig] = {}
+    for container in {"", *labelled_containers}:
+        own = [config for (name, _), config in configs.items() if name == container]
+        usable = own or [config for (name, _), config in configs.items() if name not in labelled_containers]
+        fallbacks[container] = usable[0] if len(usable) == 1 else configs.get(("", "")) or DatasetConfig()
+    groups: dict[tuple[DatasetConfig, object], list[int]] = {}
     for file_index in file_indices:
         file = context.files[file_index]
         directory = file.directory
         while directory and (file.container, directory) not in configs:
             directory = directory.rpartition("/")[0]
-        config = configs.get((file.container, directory)) or configs.get(("", "")) or only_config
-        groups.setdefault(config or defaults.setdefault(file.container, DatasetConfig()), []).append(file_index)
-    return groups
+        config = configs.get((file.container, directory)) or fallbacks[file.container]
+        dataset = file if file.is_separate and not file.container else (file.source, file.options.format)
+        groups.setdefault((config, dataset), []).append(file_index)
+    return [(config, indices) for (config, _), indices in groups.items()]
 
 
 def _load_first_config(files: Sequence[SourceFile], context: ReadContext) -> DatasetConfig | None:
     for file in sorted(files, key=lambda file: file.suffix not in CONFIG_SUFFIXES):
         if config := _read_yaml(file) if file.suffix in CONFIG_SUFFIXES else _read_class_list(file):
-            context.side_files.remove(file)
+            context.auxiliary_files.add(file)
             return config
     return None
 
