@@ -6,7 +6,7 @@ from itertools import cycle
 
 from roi_viz.analysis.audit_settings import describe_input_size, format_input_size, validate_input_size
 from roi_viz.i18n import gettext, mark_message
-from roi_viz.io.annotations.options import ENCODING_TITLES, FORMAT_TITLES, READER_TITLES
+from roi_viz.io.annotations.options import ENCODING_TITLES, FORMAT_TITLES
 from roi_viz.pages import settings, sources, toolbar
 from roi_viz.pages.inputs import Environment, Inputs
 from roi_viz.pages.quantization import datasets
@@ -122,7 +122,10 @@ def _build_file_controls(state: AppState, inputs: Inputs) -> list[Block]:
         files.append(
             UploadedFile(upload_id, gettext("{name} (no boxes)").format(name=name) if is_empty else name, removal)
         )
-    tooltip = gettext("{formats}. A .zip may hold the images too.").format(formats=", ".join(READER_TITLES.values()))
+    tooltip = gettext(
+        "COCO, Pascal VOC, YOLO, LabelMe, CVAT, Label Studio, KITTI, DOTA, Hugging Face JSON Lines, "
+        "Ultralytics NDJSON, VIA, CreateML, BDD100K or CSV. A .zip may hold the images too."
+    )
     label = gettext("Add files") if files else gettext("Upload annotations")
     upload = Upload("annotations", label, is_multiple=True, files=files, tooltip=tooltip)
     if not files or state[datasets.DATASET] != "upload":
