@@ -2,10 +2,16 @@ from .analysis.ablation import run_ablation as run_ablation
 from .analysis.audit import audit_boxes as audit_boxes
 from .analysis.quantization import quantization as quantization
 from .analysis.recommendation import compare_settings as compare_settings
+from .api import detect as detect
 from .api import explain as explain
 from .api import explain_detector as explain_detector
+from .detection.evaluation import evaluate_detections as evaluate_detections
+from .detection.iou import box_iou as box_iou
+from .detection.nms import batched_nms as batched_nms
+from .detection.nms import nms as nms
 from .errors import InputError as InputError
 from .io.annotations.loading import load_boxes as load_boxes
+from .io.generated_scene import generate_scene as generate_scene
 from .io.images import load_image as load_image
 from .models.fields import receptive_field as receptive_field
 from .models.lookup import backbone as backbone

@@ -1,12 +1,13 @@
-"""`explain()`: follow one box through a model, from Python."""
+"""`explain()` and `detect()`: follow one box through a model, or run a whole detector, from Python."""
 
 import io
 import math
 import os
 import threading
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,10 @@ from cachetools import LRUCache, cached
 
 from roi_viz import limits
 from roi_viz.arrays import Array, Size
+from roi_viz.detection.pipeline import DetectionResult, run_pipeline
+from roi_viz.detection.proposals import compute_proposals
+from roi_viz.detection.settings import SettingValue, update_settings
+from roi_viz.detection.single_box import Detection, classify_pooled, detect_object
 from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.explanation import Explanation
 from roi_viz.io import feature_files
@@ -24,11 +29,13 @@ from roi_viz.io.feature_levels import find_levels_rule, is_levels_file, load_fea
 from roi_viz.io.images import ImageLike, encode_full_image, load_source_image
 from roi_viz.io.source_image import SourceImage
 from roi_viz.models import lookup
-from roi_viz.models.adapters.detections import Detection, create_default_poolers, customize_pooler
+from roi_viz.models.adapters.detections import create_default_poolers, customize_pooler
 from roi_viz.models.adapters.loading import load_rcnn_adapter
 from roi_viz.models.adapters.sources import reject_weights
 from roi_viz.models.catalog import get_stride_backbone
 from roi_viz.models.custom import format_layer_table
+from roi_viz.models.detectors.loading import DetectorLike, load_adapter_networks, load_detector
+from roi_viz.models.detectors.networks import DetectorNetworks, FeaturePyramid, build_pyramid
 from roi_viz.models.features import Channel, FeatureMap
 from roi_viz.models.geometry import Backbone
 from roi_viz.models.predictions import ClassScore
@@ -39,7 +46,6 @@ from roi_viz.ops.methods import Method, get_method
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from roi_viz.models.adapters.detector import RCNNAdapter
     from roi_viz.models.runtime import ModelRuntime
 
 FEATURE_CACHE_BYTES = 384 * limits.MB
@@ -203,7 +209,7 @@ class DetectorResult(ExplanationResult):
     """The result of `explain_detector`. `backbone` and `features` are those of the level that the box goes to."""
 
     head: str = "box"
-    detector: RCNNAdapter | None = field(default=None, repr=False)  # None for a list of feature levels
+    detector: DetectorNetworks | None = field(default=None, repr=False)  # None for a list of feature levels
     replacement: Method | None = field(default=None, repr=False)  # of the model's own pooling method
 
     def detect_object(self) -> Detection:
@@ -212,20 +218,23 @@ class DetectorResult(ExplanationResult):
         Returns:
             The class `scores`, and for the best `object_class` its `refined_box`, `mask` and `keypoints`.
         """
-        return self._get_detector().detect_object(self.resizing, self.levels, self.box, self.replacement)
+        return detect_object(self._get_detector(), self._build_pyramid(), self.box, self.replacement)
 
     def compute_proposals(self) -> Array:
         """Return the model's own K×4 proposals in image pixels, the highest objectness first."""
-        return self._get_detector().compute_proposals(self.resizing, self.levels)
+        return compute_proposals(self._get_detector(), self._build_pyramid())
 
-    def _get_detector(self) -> RCNNAdapter:
+    def _build_pyramid(self) -> FeaturePyramid:
+        return build_pyramid(self.image.size, self.resizing, self.levels)
+
+    def _get_detector(self) -> DetectorNetworks:
         if self.detector is None:
             raise InputError("A list of feature levels has no heads. Pass a torchvision R-CNN as model.")
         return self.detector
 
     def _format_link_parameters(self) -> dict[str, str]:
         query = super()._format_link_parameters()
-        pooler = self.detector and self.detector.poolers[self.head]
+        pooler = self.detector and self.detector.config.poolers[self.head]
         if pooler and (pooler.method, pooler.grid, None) == (self.method, self.grid, self.resize):
             return query | {"tab": "model", "head": self.head}
         return query | {"tab": "pool"}
@@ -280,6 +289,7 @@ def explain_detector(
         resize = find_levels_rule(levels, source_image.size, resize, rounds_down=options.get("aligned") is False)
         resizing = compute_resizing(source_image.size, resize, math.inf)
     level = pooler.select_level(levels, resizing, resizing.scale_box(corners))
+    networks = load_adapter_networks(detector) if detector else None
     return DetectorResult(
         source_image,
         resizing,
@@ -294,11 +304,41 @@ def explain_detector(
         feature_source="filters" if detector else "own",
         resize=resize,
         user_model=(level.backbone, None, None) if detector else None,
-        classifier=detector.predict_classes if detector and head == "box" else None,
+        classifier=partial(classify_pooled, networks) if networks and head == "box" else None,
         head=head,
-        detector=detector,
+        detector=networks,
         replacement=None if pooler.method == own_pooler.method else pooler.method,
     )
+
+
+def detect(
+    image: ImageLike | SourceImage,
+    model: DetectorLike = None,
+    method: str | Method | None = None,
+    **settings: SettingValue,
+) -> DetectionResult:
+    """Run a two-stage detector on an image, and record every stage.
+
+    Args:
+        image: a path, bytes, a binary file object, a PIL image or an array.
+        model: "builtin" (the default), which knows only drawn scenes; "builtin_roi_pool", the same trained with
+            RoIPool; "coco"; or a torchvision Faster or Mask R-CNN.
+        method: replaces the pooling that the model was trained with, and keeps its weights.
+        settings: replace the model's, such as `score_threshold`, `nms_threshold` and `proposal_count`.
+
+    Returns:
+        A record with `boxes`, `scores`, `labels`, `masks` and `proposals`, best first and in image pixels.
+    """
+    source_image, networks = _wrap_image(image), load_detector(model)
+    validated = update_settings(networks.config, networks.config.settings, settings | {"method": method})
+    return run_pipeline(networks, networks.compute_pyramid(source_image), validated)
+
+
+def _wrap_image(image: ImageLike | SourceImage) -> SourceImage:
+    """Skip copying and hashing RGB pixels, which would add a tenth to the built-in detector's time."""
+    if isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,) and image.size:
+        return SourceImage(image, (image.shape[0], image.shape[1]), key=uuid.uuid4().hex)
+    return load_source_image(image)
 
 
 def _validate_stride(stride: object) -> int:

@@ -32,10 +32,11 @@ from roi_viz.analysis.ablation_results import (
     SettingResult,
     classify_sizes,
 )
-from roi_viz.analysis.quantization import MIN_RESOLVED_CELLS, compute_box_iou
+from roi_viz.analysis.quantization import MIN_RESOLVED_CELLS
 from roi_viz.analysis.synthetic_shapes import ShapeImage, generate_shape_image, sample_mask
 from roi_viz.analysis.variants import VARIANTS
 from roi_viz.arrays import Array, Size
+from roi_viz.detection.iou import compute_box_iou
 from roi_viz.io.source_image import SourceImage
 from roi_viz.models.catalog import get_architecture_backbone
 from roi_viz.models.preprocessing import compute_resizing

@@ -3,8 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from roi_viz.analysis.quantization import compute_box_iou
 from roi_viz.arrays import Array
+from roi_viz.detection.iou import compute_box_iou
+from roi_viz.detection.nms import nms, sort_by_score
 from roi_viz.errors import InputError
 from roi_viz.io.source_image import SourceImage, fit_size
 from roi_viz.progress import raise_if_cancelled
@@ -28,7 +29,7 @@ def find_proposals(image: SourceImage) -> Array:
     boxes = boxes[largest[areas[largest] > 0]]
     overlaps = compute_box_iou(boxes[:, None].astype(np.float32), boxes.astype(np.float32))
     scores = score_objectness(_reduce_image(image, RANKING_SIDE), boxes / np.tile(image.size[::-1], 2), overlaps)
-    return np.asarray(boxes[rank_boxes(scores, overlaps)])
+    return np.asarray(boxes[rank_boxes(boxes, scores)])
 
 
 def run_selective_search(pixels: Array) -> Array:
@@ -65,15 +66,10 @@ def score_objectness(pixels: Array, boxes: Array, overlaps: Array) -> Array:
     return np.asarray(contrast * agreement * compactness * np.prod(sizes, axis=1) ** 0.25 * 0.5**border_count)
 
 
-def rank_boxes(scores: Array, overlaps: Array) -> Array:
+def rank_boxes(boxes: Array, scores: Array) -> Array:
     """Return the indices by falling score, with the duplicates of a better box after all distinct boxes."""
-    order = np.argsort(-scores, kind="stable")
-    is_duplicate = np.zeros(len(scores), bool)
-    for position, index in enumerate(order):
-        if not is_duplicate[index]:
-            later = order[position + 1 :]
-            is_duplicate[later] |= overlaps[index, later] >= DUPLICATE_IOU
-    return np.asarray(order[np.argsort(is_duplicate[order], kind="stable")])
+    order, distinct = sort_by_score(scores), nms(boxes, scores, DUPLICATE_IOU)
+    return np.concatenate([distinct, order[~np.isin(order, distinct)]])
 
 
 def _reduce_image(image: SourceImage, max_side: int) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from roi_viz.arrays import Array
+from roi_viz.detection.iou import compute_areas, compute_intersections
 from roi_viz.errors import InputError, quote_value
 from roi_viz.ops import arguments
 from roi_viz.ops.methods import get_method
@@ -136,7 +137,8 @@ def measure_plan_error(
     # 4×K, so that NumPy's inner loops run over the boxes.
     footprint = np.array([left, top, right, bottom], np.float64) * strides
     box = np.concatenate([np.minimum(boxes.T[:2], boxes.T[2:]), np.maximum(boxes.T[:2], boxes.T[2:])])
-    box_area, footprint_area, intersection = _measure_areas(box, footprint)
+    box_area, footprint_area = compute_areas(box.T), compute_areas(footprint.T)
+    intersection = compute_intersections(box.T, footprint.T)
     union, shift = box_area + footprint_area - intersection, footprint - box
 
     y_overlap, x_overlap = _measure_overlap_length(rows), _measure_overlap_length(columns)
@@ -198,13 +200,6 @@ def rescale_field_offset(field_offset: float, stride: float, other_strides: floa
     return field_offset + offset_per_pixel * (other_strides - stride)
 
 
-def compute_box_iou(first: Array, second: Array) -> Array:
-    """Return the IoU of boxes of shape …×4 that broadcast against each other. One of each pair must have an area."""
-    corners = (np.moveaxis(boxes, -1, 0) for boxes in np.broadcast_arrays(first, second))
-    first_area, second_area, intersection = _measure_areas(*corners)
-    return np.asarray(intersection / (np.abs(first_area) + np.abs(second_area) - intersection))
-
-
 def _measure_headlines(
     plan: Plan, boxes: Array, strides: float | Array, field_offsets: float | Array, distinct_counts: Sequence[Array]
 ) -> AlignmentAndResolution:
@@ -224,12 +219,6 @@ def _measure_headlines(
         # The tolerance keeps rounding from failing a box of exactly two cells.
         is_resolved=(np.minimum(size_in_cells + 1e-9, ranks) >= MIN_RESOLVED_CELLS).all(axis=0),
     )
-
-
-def _measure_areas(first: Array, second: Array) -> tuple[Array, Array, Array]:
-    """Return the areas of two sets of 4×… boxes, and of their intersections."""
-    intersection = np.maximum(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0)
-    return (first[2:] - first[:2]).prod(axis=0), (second[2:] - second[:2]).prod(axis=0), intersection.prod(axis=0)
 
 
 def _measure_overlap_length(axis: AxisPlan) -> Array:

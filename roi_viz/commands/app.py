@@ -50,7 +50,7 @@ def _create_parser() -> argparse.ArgumentParser:
     add_option = parser.add_argument
     add_option("--version", action="version", version=f"roi-viz {__version__}")
     add_option("--download", nargs="*", metavar="BACKBONE", help="fetch trained weights (default: all) and exit")
-    add_option("--model", help="offer your own model: FILE.onnx, or package.module:function that returns a module")
+    add_option("--model", help="coco (torchvision's Mask R-CNN), FILE.onnx, or package.module:function")
     add_option("--layer", help="the layer of --model to start at (default: the last)")
     add_option("--preprocess", metavar="NAME", help="how to scale the pixels for --model, such as imagenet or unit")
     add_option("--images", metavar="DIRECTORY", help="the images that the audit's annotation files name")

@@ -74,6 +74,8 @@ def resize_pixels(pixels: Array, size: Size, scaled_size: tuple[float, float] | 
         C×h×w float32, in the range of `pixels`.
     """
     source_size = pixels.shape[0], pixels.shape[1]
+    if source_size == size == (scaled_size or size):
+        return pixels.transpose(2, 0, 1).astype(np.float32, order="C")
     return resize_bilinear(
         lambda start, stop: pixels[start:stop], source_size, size, scaled_size or size, pixels.shape[2]
     )

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from roi_viz.analysis.quantization import compute_box_iou
 from roi_viz.arrays import Array, sort_corners
+from roi_viz.detection.iou import compute_box_iou
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.pages import panels, sentences, settings, sources

@@ -11,12 +11,16 @@ import numpy as np
 
 from roi_viz import limits
 from roi_viz.arrays import Array
+from roi_viz.detection import proposals
+from roi_viz.detection.single_box import Detection, detect_object
 from roi_viz.errors import InputError, quote_value
 from roi_viz.explanation import ImageFeatures
-from roi_viz.models.adapters.detections import Detection
 from roi_viz.models.adapters.loading import create_adapter
 from roi_viz.models.adapters.model_adapter import ModelAdapter
 from roi_viz.models.adapters.sources import reject_weights
+from roi_viz.models.detectors.coco import COCO_MODEL_NAME, load_coco_model
+from roi_viz.models.detectors.loading import load_adapter_networks
+from roi_viz.models.detectors.networks import DetectorNetworks, FeaturePyramid, build_pyramid
 from roi_viz.models.geometry import Backbone
 from roi_viz.pages.inputs import FeaturesRequest, UserModel
 from roi_viz.pages.user_detector.requests import DetectionRequest, ProposalsRequest, UserDetector
@@ -32,25 +36,28 @@ FACTORY_PATTERN = re.compile(r"[\w.]+:\w+")
 class LoadedModel:
     adapter: ModelAdapter
     description: UserModel
+    networks: DetectorNetworks | None = None  # of an R-CNN
 
 
 def load_user_model(source: Any, layer: str | None = None, preprocess: Any = None) -> LoadedModel:
     """Load the model and check its layer and preprocessing, so that a wrong setting stops the app at start-up.
 
     Args:
-        source: the path of an ONNX file, `package.module:function`, a `torch.nn.Module`, or a model's `Backbone`.
+        source: "coco", an ONNX file's path, `package.module:function`, a `torch.nn.Module`, or a model's `Backbone`.
     """
     if isinstance(source, Backbone):
         adapter, layer = cast("ModelAdapter", source.model), layer or source.layer
+    elif source == COCO_MODEL_NAME:
+        adapter = create_adapter(load_coco_model(), preprocess)
     else:
         reject_weights(source)
         is_factory = isinstance(source, str) and not _is_onnx_path(source)
         adapter = create_adapter(call_model_factory(source) if is_factory else source, preprocess)
     preprocess_name, backbone = adapter.preprocess.name, _load_measured_backbone(adapter, layer)
     if adapter.poolers:
-        resize_limits = cast("RCNNAdapter", adapter).resize_limits
-        description = UserDetector(backbone, True, preprocess_name, resize_limits, poolers=adapter.poolers)
-        return LoadedModel(adapter, description)
+        detector = cast("RCNNAdapter", adapter)
+        description = UserDetector(backbone, True, preprocess_name, detector.resize_limits, poolers=adapter.poolers)
+        return LoadedModel(adapter, description, load_adapter_networks(detector))
     return LoadedModel(adapter, UserModel(backbone, False, preprocess_name, adapter.declaration.resize_limits))
 
 
@@ -59,7 +66,7 @@ def call_model_factory(reference: str) -> Any:
     module_name, _, function_name = reference.partition(":")
     if not FACTORY_PATTERN.fullmatch(reference) or module_name.endswith(".py"):
         raise InputError(
-            "--model must be the path of an .onnx file or package.module:function, not {value}.",
+            "--model must be coco, the path of an .onnx file or package.module:function, not {value}.",
             value=quote_value(reference),
         )
     if (directory := str(Path.cwd())) not in sys.path:
@@ -106,8 +113,7 @@ def compute_model_features(request: FeaturesRequest, context: ResolverContext) -
 
 @compute_input.register
 def compute_proposals(request: ProposalsRequest, context: ResolverContext) -> Array:
-    features = context.resolve_input(request.features)
-    return _get_detector(context).compute_proposals(features.resizing, features.levels)
+    return proposals.compute_proposals(_get_networks(context), _resolve_pyramid(request.features, context))
 
 
 @estimate_peak_bytes.register
@@ -117,8 +123,9 @@ def estimate_proposals_bytes(_request: ProposalsRequest, _context: ResolverConte
 
 @compute_input.register
 def compute_detection(request: DetectionRequest, context: ResolverContext) -> Detection:
-    features = context.resolve_input(request.features)
-    return _get_detector(context).detect_object(features.resizing, features.levels, request.box, request.method)
+    return detect_object(
+        _get_networks(context), _resolve_pyramid(request.features, context), request.box, request.method
+    )
 
 
 def _is_onnx_path(text: str) -> bool:
@@ -139,5 +146,10 @@ def _get_loaded_model(context: ResolverContext) -> LoadedModel:
     return model
 
 
-def _get_detector(context: ResolverContext) -> RCNNAdapter:
-    return cast("RCNNAdapter", _get_loaded_model(context).adapter)
+def _get_networks(context: ResolverContext) -> DetectorNetworks:
+    return cast("DetectorNetworks", _get_loaded_model(context).networks)
+
+
+def _resolve_pyramid(request: FeaturesRequest, context: ResolverContext) -> FeaturePyramid:
+    features = context.resolve_input(request)
+    return build_pyramid(features.image.size, features.resizing, features.levels)

@@ -6,8 +6,8 @@ from PIL import Image
 import roi_viz as rv
 from roi_viz.analysis import ablation, ablation_heads
 from roi_viz.analysis.ablation_experiment import create_split, evaluate_heads
-from roi_viz.analysis.quantization import compute_box_iou
 from roi_viz.analysis.synthetic_shapes import IMAGE_SIDE, generate_shape_image, sample_mask
+from roi_viz.detection.iou import compute_box_iou
 from roi_viz.progress import CancellationToken, JobCancelledError, use_token
 
 SMALL_RUN = {"strides": [16], "features": "filters", "image_count": 6, "seed_count": 2}

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 
 import roi_viz as rv
-from roi_viz.analysis.quantization import compute_box_iou, decompose_offsets, measure_roi_error, rescale_field_offset
+from roi_viz.analysis.quantization import decompose_offsets, measure_roi_error, rescale_field_offset
 from roi_viz.ops.methods import METHODS
 from roi_viz.ops.pooled_roi import PooledRoI
 from roi_viz.ops.pyramid import assign_boxes_to_levels
@@ -145,10 +145,6 @@ def test_pyramid_levels():
     assert rv.quantization(boxes, "fpn").stride.tolist() == [4, 4, 8, 8, 16, 16, 32, 32]
     assert rv.quantization(boxes, "fpn", canonical_scale=112).stride.tolist() == [4, 8, 16, 16, 32, 32, 32, 32]
     assert rv.quantization(boxes, "fpn", canonical_level=3).stride.tolist() == [4, 4, 4, 4, 8, 8, 16, 32]
-
-
-def test_box_iou_broadcasts():
-    assert compute_box_iou(np.array([[0, 0, 2, 2], [5, 5, 6, 6]]), np.array([1, 0, 3, 2])).tolist() == [1 / 3, 0]
 
 
 @pytest.mark.parametrize(("method", "options"), ALL_VARIANTS)

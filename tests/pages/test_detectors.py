@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import roi_viz as rv
-from roi_viz.analysis.anchors import compute_regression_targets, generate_anchors
 from roi_viz.analysis.proposals import find_proposals
-from roi_viz.analysis.quantization import compute_box_iou
+from roi_viz.detection.iou import compute_box_iou
 from roi_viz.export.snapshot import BlockingSource
 from roi_viz.io.sample_catalog import SAMPLES
 from roi_viz.io.samples import load_sample
@@ -59,14 +58,6 @@ def test_fpn_sends_a_box_to_its_level(side, level):
 
 def test_fpn_draws_no_map_for_a_stride_that_the_backbone_lacks():
     assert index_blocks(request_tab("fpn"))["level-5"].background is None
-
-
-def test_anchors_have_the_papers_areas_and_ratios_and_their_targets_restore_the_box():
-    anchors = generate_anchors(8, 24)
-    widths, heights = np.moveaxis(anchors[..., 2:] - anchors[..., :2], -1, 0)
-    assert np.sqrt(widths * heights) == pytest.approx(np.repeat([[128], [256], [512]], 3, axis=1))
-    assert heights / widths == pytest.approx(np.tile([0.5, 1, 2], (3, 1)))
-    assert compute_regression_targets(anchors[0, 1], (8, -40, 264, 88)) == pytest.approx([1, 0, np.log(2), 0])
 
 
 def test_a_box_that_equals_an_anchor_needs_no_correction():

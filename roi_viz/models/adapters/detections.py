@@ -1,4 +1,4 @@
-"""A detector's poolers and predictions, as plain data."""
+"""A detector's poolers, as plain data."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,6 @@ import numpy as np
 from roi_viz.arrays import Array, Box, Size
 from roi_viz.errors import InputError, quote_value
 from roi_viz.models.features import FeatureLevel
-from roi_viz.models.predictions import ClassScore
 from roi_viz.models.preprocessing import Resizing
 from roi_viz.ops.arguments import validate_grid, validate_positive
 from roi_viz.ops.methods import Method, get_method, set_options
@@ -40,10 +39,19 @@ class Pooler:
     canonical_level: int = 4
     strides: tuple[float, ...] = ()  # the inverses of its scales; if empty, they are inferred as in torchvision
 
+    def compute_strides(self, map_heights: Sequence[int], resizing: Resizing) -> tuple[float, ...]:
+        """Return the inverse of the scale of each of its levels."""
+        return self.strides or tuple(2.0 ** infer_level(resizing.size[0], height) for height in map_heights)
+
+    def assign_levels(self, boxes: Array, strides: Sequence[float]) -> Array:
+        """Return the index of each box's level. It is past the last level only if `strides` skip a power of two."""
+        first, last = round(math.log2(strides[0])), round(math.log2(strides[-1]))
+        return assign_boxes_to_levels(boxes, self.canonical_scale, self.canonical_level, first, last) - first
+
     def list_levels(self, levels: Sequence[FeatureLevel], resizing: Resizing) -> list[PoolerLevel]:
         """Return those of the model's `levels` that the pooler reads."""
         levels = [level for level in levels if level.backbone.layer in self.layers]
-        strides = self.strides or [2.0 ** infer_level(resizing.size[0], level.values.shape[1]) for level in levels]
+        strides = self.compute_strides([level.values.shape[1] for level in levels], resizing)
         first, last = round(math.log2(strides[0])), round(math.log2(strides[-1]))
         return [
             PoolerLevel(level.backbone, level.feature_map, min(number, last), stride)
@@ -53,16 +61,14 @@ class Pooler:
     def select_level(self, levels: Sequence[FeatureLevel], resizing: Resizing, box: Box) -> PoolerLevel:
         """Return the level that `box`, in network-input pixels, is pooled from."""
         candidates = self.list_levels(levels, resizing)
-        first, last = candidates[0].number, round(math.log2(candidates[-1].pooling_stride))
-        boxes = np.array([box], np.float32)
-        number = int(assign_boxes_to_levels(boxes, self.canonical_scale, self.canonical_level, first, last)[0])
-        if number > candidates[-1].number:
+        (index,) = self.assign_levels(np.array([box], np.float32), [level.pooling_stride for level in candidates])
+        if index >= len(candidates):
             raise InputError(
                 "The model assigns this box to P{level} and pools only zeros for it, because the scales of its "
                 "pooler skip a power of two. Choose a smaller box.",
-                level=number,
+                level=candidates[0].number + int(index),
             )
-        return candidates[number - first]
+        return candidates[int(index)]
 
     def pool_box(
         self, levels: Sequence[FeatureLevel], resizing: Resizing, box: Box, method: Method | None = None
@@ -71,24 +77,6 @@ class Pooler:
         level = self.select_level(levels, resizing, box)
         roi = PooledRoI(level.values[0], box, level.pooling_stride, self.grid, method or self.method)
         return roi.pool_features(level.values)
-
-
-@dataclass(frozen=True, eq=False)
-class Detection:
-    """What a detector's heads give for one box. Coordinates are in image pixels.
-
-    Attributes:
-        scores: the most probable classes, the background included.
-        object_class: the most probable class other than the background. The other fields are for this class.
-        mask: M×M probabilities that span `refined_box`, from a Mask R-CNN.
-        keypoints: N×2 as x, y, from a Keypoint R-CNN.
-    """
-
-    scores: Sequence[ClassScore]
-    object_class: ClassScore
-    refined_box: Box
-    mask: Array | None = None
-    keypoints: Array | None = None
 
 
 def create_default_poolers(levels: Sequence[FeatureLevel]) -> dict[str, Pooler]:

@@ -28,7 +28,7 @@ def create_adapter(source: Any, preprocess: Any = None) -> ModelAdapter:
     if _is_detector(source):
         from roi_viz.models.adapters.detector import DetectorBackboneAdapter, RCNNAdapter
 
-        return (RCNNAdapter if _is_rcnn(source) else DetectorBackboneAdapter)(source, preprocess, layer_prefix)
+        return (RCNNAdapter if is_rcnn(source) else DetectorBackboneAdapter)(source, preprocess, layer_prefix)
     from roi_viz.models.adapters.torch_model import TorchAdapter
 
     return TorchAdapter(source, preprocess, layer_prefix)
@@ -40,7 +40,7 @@ def load_model_backbone(source: Any, layer: str | None, preprocess: Any) -> Back
 
 
 def load_rcnn_adapter(model: Any) -> RCNNAdapter:
-    if not _is_rcnn(unwrap_model(model)[0]):
+    if not is_rcnn(model):
         raise InputError(
             "model must be a torchvision Faster, Mask or Keypoint R-CNN, or a list of (features, stride), not of type "
             "{type}. Pass any other model to rv.explain.",
@@ -53,5 +53,6 @@ def _is_detector(model: Any) -> bool:
     return hasattr(model, "backbone") and hasattr(getattr(model, "transform", None), "size_divisible")
 
 
-def _is_rcnn(model: Any) -> bool:
+def is_rcnn(model: Any) -> bool:
+    model, _ = unwrap_model(model)
     return _is_detector(model) and hasattr(model, "rpn") and hasattr(model, "roi_heads")

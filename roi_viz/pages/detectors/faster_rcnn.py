@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from roi_viz.analysis import anchors
-from roi_viz.analysis.quantization import compute_box_iou
 from roi_viz.arrays import Array, Box, sort_corners
+from roi_viz.detection.anchors import generate_cell_anchors
+from roi_viz.detection.box_coding import encode_boxes
+from roi_viz.detection.iou import compute_box_iou
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext, mark_message
+from roi_viz.models.detectors.config import DetectorConfig
 from roi_viz.pages import overlays, panels, sources
 from roi_viz.pages.detectors import shared
 from roi_viz.pages.inputs import Inputs
@@ -24,6 +26,8 @@ from roi_viz.scene.text import highlight_color
 
 ANCHORS = styles.PROPOSALS
 BEST_ANCHOR = styles.SECOND_BOX
+ANCHOR_SIZES = (128, 256, 512)  # the paper's, in network-input pixels
+ANCHOR_RATIOS = (0.5, 1, 2)  # height / width
 RATIO_LABELS = ("2:1", "1:1", "1:2")  # width to height, in the order of `ANCHOR_RATIOS`
 
 
@@ -32,7 +36,8 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     roi, factors = explanation.roi, explanation.resizing.factors
     x1, y1, x2, y2 = box = sort_corners(roi.box)
     cell = panels.clamp_cell((int((y1 + y2) / 2 / roi.stride), int((x1 + x2) / 2 / roi.stride)), roi.map_size)
-    anchor_boxes = anchors.generate_anchors((cell[1] + 0.5) * roi.stride, (cell[0] + 0.5) * roi.stride)
+    center = (np.array(cell[::-1] * 2) + 0.5) * roi.stride
+    anchor_boxes = center + generate_cell_anchors(ANCHOR_SIZES, ANCHOR_RATIOS).swapaxes(0, 1)
     overlaps = compute_box_iou(anchor_boxes, np.array(box))
     best = divmod(int(overlaps.argmax()), overlaps.shape[1])
 
@@ -83,7 +88,7 @@ def _build_iou_panel(overlaps: Array, best: tuple[int, int]) -> Panel:
         subtitle=gettext("by size in input pixels, and width:height"),
         description="",
         x_ticks=[(index + 0.5, label) for index, label in enumerate(RATIO_LABELS)],
-        y_ticks=[(index + 0.5, str(scale)) for index, scale in enumerate(anchors.ANCHOR_SCALES)],
+        y_ticks=[(index + 0.5, str(scale)) for index, scale in enumerate(ANCHOR_SIZES)],
         weight=0.67,
     )
 
@@ -91,7 +96,7 @@ def _build_iou_panel(overlaps: Array, best: tuple[int, int]) -> Panel:
 def _describe_match(anchor: Array, box: Box, iou: float) -> Paragraph:
     if iou == 0:
         return shared.describe_result(gettext("No anchor of this cell overlaps <box>the box</box>."))
-    if iou > anchors.POSITIVE_IOU:
+    if iou > DetectorConfig.anchor_matching.positive_iou:
         template = gettext(
             "<anchor>The best anchor</anchor> has an IoU of <b>{iou:.2f}</b> with <box>the box</box>, above 0.7, so "
             "training would count it as an object, with the correction (tx, ty, tw, th) = ({targets})."
@@ -101,7 +106,7 @@ def _describe_match(anchor: Array, box: Box, iou: float) -> Paragraph:
             "<anchor>The best anchor</anchor> has an IoU of only <b>{iou:.2f}</b> with <box>the box</box>, not above "
             "0.7. To match it, it needs the correction (tx, ty, tw, th) = ({targets})."
         )
-    targets = ", ".join(map(format_signed, anchors.compute_regression_targets(anchor, box).tolist()))
+    targets = ", ".join(map(format_signed, encode_boxes(np.array(box), anchor).tolist()))
     return shared.describe_result(template, iou=iou, targets=targets, anchor=highlight_color(BEST_ANCHOR.color))
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from roi_viz.analysis.ablation_heads import paste_mask
 from roi_viz.analysis.ablation_results import SIZE_CLASSES, AblationResult, classify_sizes
-from roi_viz.analysis.quantization import compute_box_iou
 from roi_viz.analysis.synthetic_shapes import IMAGE_SIDE, generate_shape_image
 from roi_viz.analysis.variants import VARIANTS
 from roi_viz.arrays import Array
+from roi_viz.detection.iou import compute_box_iou
 from roi_viz.i18n import gettext
 from roi_viz.pages.quantization.shared import wrap_panels
 from roi_viz.scene import styles

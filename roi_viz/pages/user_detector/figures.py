@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from roi_viz.arrays import Array
+from roi_viz.detection.single_box import Detection
 from roi_viz.errors import InputError
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext
-from roi_viz.models.adapters.detections import Detection, Pooler
+from roi_viz.models.adapters.detections import Pooler
 from roi_viz.pages import overlays, panels
 from roi_viz.scene import styles
 from roi_viz.scene.axes import get_full_view

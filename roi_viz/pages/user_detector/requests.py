@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
 from roi_viz.arrays import Array, Box
+from roi_viz.detection.single_box import Detection
 from roi_viz.i18n import mark_message
-from roi_viz.models.adapters.detections import HEAD_NAMES, Detection, Pooler
+from roi_viz.models.adapters.detections import HEAD_NAMES, Pooler
 from roi_viz.models.geometry import Backbone
 from roi_viz.ops.methods import METHODS, Method, get_method
 from roi_viz.pages import settings

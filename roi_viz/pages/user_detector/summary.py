@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from roi_viz.analysis.quantization import compute_box_iou
 from roi_viz.arrays import Array, Box
+from roi_viz.detection.iou import compute_box_iou
+from roi_viz.detection.single_box import Detection
 from roi_viz.errors import InputError
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext
-from roi_viz.models.adapters.detections import Detection, Pooler
+from roi_viz.models.adapters.detections import Pooler
 from roi_viz.pages import sentences, settings
 from roi_viz.pages.user_detector import figures
 from roi_viz.scene.blocks import Block, Paragraph, Table, TableRow, Text

@@ -1,0 +1,1 @@
+"""The arithmetic between a two-stage detector's networks, and its evaluation. Start at `pipeline.py`."""
