@@ -81,7 +81,7 @@ def find_box_images(boxes: BoxSet, worst_boxes: Sequence[WorstBox], images: Imag
         file = boxes.get_file(box.index)
         # A VOC file often keeps an image's name from before both were renamed.
         for name in filter(None, (box.image_name, file.name.rpartition("/")[2].rpartition(".")[0])):
-            if image := images.find_image(name, file.name, file.container):
+            if image := images.find_image(name, file.name, file.origin):
                 found[box.index] = image
                 break
     return found

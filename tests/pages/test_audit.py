@@ -116,6 +116,14 @@ def test_the_answers_of_a_link_stay_with_its_file(open_audit, query, content, ex
     assert list_boxes(frame) == [["", expected], ["é", "12.1, 1, 99, 99"]]
 
 
+def test_class_names_and_images_may_come_in_later_uploads(open_audit):
+    tab = open_audit()
+    add_file(tab, "0 .5 .5 .2 .4", "a.txt")
+    add_file(tab, "cat", "classes.txt")
+    frame = add_file(tab, encode_image(100, 200), "a.png")
+    assert (list_boxes(frame), frame.get("status", [])) == ([["cat", "80, 30, 120, 70"]], [])
+
+
 def test_a_choice_between_two_uploads_marks_the_other_as_empty(open_audit):
     tab = open_audit()
     add_file(tab, build_coco([[1, 2, 30, 40]]), "a.json")

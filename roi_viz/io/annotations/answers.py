@@ -56,13 +56,13 @@ def _keep_own_encodings(files: Sequence[SourceFile]) -> None:
     groups: dict[object, dict[SourceFile, FileOptions]] = {}
     for file in files:
         # An export is judged as a whole: a short GBK label can be valid UTF-8 by chance.
-        if not file.read_declared_encoding():
-            groups.setdefault(file if file.is_separate else (file.source, file.suffix), {})[file] = file.options
+        is_alone = file.is_separate or file.read_declared_encoding()
+        groups.setdefault(file if is_alone else (file.source, file.suffix), {})[file] = file.options
         file.options = replace(file.options, encoding=None)
     for group in groups.values():
         try:
             for file in group:
-                file.check_encoding()
-        except AmbiguousInputError:
+                file.check_encoding(file.read_declared_encoding())
+        except AmbiguousInputError, LookupError:
             for file, file_options in group.items():
                 file.options = file_options

@@ -60,7 +60,7 @@ def fill_image_sizes(batches: Sequence[BoxBatch], images: ImageIndex, context: R
             key = int(file_indices[start]), names[start]
             if key not in sizes_by_name:
                 file = context.files[key[0]]
-                image = images.find_image(key[1], file.name, file.container)
+                image = images.find_image(key[1], file.name, file.origin)
                 size = read_image_size(image) if image else None
                 sizes_by_name[key] = (image.base_name, size) if image and size else ("", (np.nan, np.nan))
             image_name, image_size = sizes_by_name[key]

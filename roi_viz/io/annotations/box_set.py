@@ -34,7 +34,7 @@ class Message:
 
 class FileInfo(NamedTuple):
     name: str
-    container: str  # the directory or .zip that holds it, if any
+    origin: str  # `SourceFile.origin`
     position_unit: str  # a key of `LOCATION_TEMPLATES`
 
     def get_location(self, position: int) -> Message:

@@ -205,7 +205,11 @@ def _detect_json_format(data: bytes, file: SourceFile) -> str | None:
     if is_lines and re.search(rb'"type"\s*:\s*"(dataset|image)"', data) and has_key("file", "class_names"):
         return "ultralytics"
     is_per_image = is_lines or (has_key("objects") and not has_key("images", "annotations"))
-    if is_per_image and has_key("bbox", "bboxes", "boxes") and has_key("file_name", *(["image_id"] * is_lines)):
+    if (
+        is_per_image
+        and has_key("bbox", "bboxes", "boxes")
+        and has_key("file_name", *(["image_id", "objects"] * is_lines))
+    ):
         return "huggingface"
     if not is_lines:
         is_list = data[:256].lstrip().startswith(b"[")

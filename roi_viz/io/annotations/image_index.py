@@ -36,8 +36,8 @@ class ImageIndex:
         self._image_directories = set(map(_fold_name, image_directories)) - {""}
         self._image_parts = {part for directory in self._image_directories for part in directory.split("/")}
         self._image_splits = _find_splits("/".join(self._image_parts))
-        locations = {(file.container, file.name.rpartition("/")[0]) for file in annotation_files if self._by_path}
-        self._annotated_containers = {container for container, _ in locations} - {""}
+        locations = {(file.origin, file.name.rpartition("/")[0]) for file in annotation_files if self._by_path}
+        self._annotated_origins = {origin for origin, _ in locations} - {""}
         self._annotation_parts = {part for _, directory in locations for part in _fold_name(directory).split("/")} - {
             ""
         }
@@ -45,10 +45,10 @@ class ImageIndex:
     def __bool__(self) -> bool:
         return bool(self._by_path)
 
-    def find_image(self, image_name: str, annotation_name: str, container: str) -> SourceFile | None:
-        """Return the image that the file `annotation_name` in `container` calls `image_name`, if only one fits best.
+    def find_image(self, image_name: str, annotation_name: str, origin: str) -> SourceFile | None:
+        """Return the image that the file `annotation_name` in `origin` calls `image_name`, if only one fits best.
 
-        It is never a namesake from another split, or from a container with annotations of its own.
+        It is never a namesake from another split, or from another origin with annotations of its own.
         `image_name` is only compared with the listed files. It is never opened as a path.
         """
         name = _fold_name(image_name.replace("\\", "/"))
@@ -60,9 +60,7 @@ class ImageIndex:
         image_directory = "image".join(directory.rsplit("label", 1))
 
         def select_reachable(files: list[SourceFile]) -> list[SourceFile]:
-            return [
-                file for file in files if file.container == container or self._is_shared(file, directory, container)
-            ]
+            return [file for file in files if file.origin == origin or self._is_shared(file, directory, origin)]
 
         for key in (f"{image_directory}/{path}", f"{directory}/{path}", path):
             if candidates := select_reachable(self._by_path.get(key, [])):
@@ -82,19 +80,19 @@ class ImageIndex:
             return candidates[0] if len(candidates) == 1 else None
         parts = {*image_directory.split("/"), *path.split("/")}
         scores = [
-            (file.container == container, file.suffix == suffix, len(parts.intersection(file.name.lower().split("/"))))
+            (file.origin == origin, file.suffix == suffix, len(parts.intersection(file.name.lower().split("/"))))
             for file in candidates
         ]
         best_files = [file for file, score in zip(candidates, scores, strict=True) if score == max(scores)]
         return best_files[0] if len({file.directory for file in best_files}) == 1 else None
 
-    def _is_shared(self, image: SourceFile, directory: str, container: str) -> bool:
-        """Return whether the annotations in `directory` of `container` may use an image of another container."""
+    def _is_shared(self, image: SourceFile, directory: str, origin: str) -> bool:
+        """Return whether the annotations in `directory` of `origin` may use an image of another origin."""
         own, other = (
-            _find_splits(inner) or _find_splits(PurePath(outer).name)
-            for inner, outer in ((directory, container), (image.directory, image.container))
+            _find_splits(inner) or _find_origin_splits(outer)
+            for inner, outer in ((directory, origin), (image.directory, image.origin))
         )
-        return image.container not in self._annotated_containers and not (own and other and own.isdisjoint(other))
+        return image.origin not in self._annotated_origins and not (own and other and own.isdisjoint(other))
 
     def _is_other_split(self, found_directory: str, annotation_name: str, expected_directory: str, path: str) -> bool:
         """Return whether an image in `found_directory` only shares its stem with the image `path`."""
@@ -116,6 +114,13 @@ def are_different_splits(first_path: str, second_path: str) -> bool:
     """Return whether each path names a split such as `train`, and they have none in common."""
     first, second = _find_splits(first_path), _find_splits(second_path)
     return bool(first and second and first.isdisjoint(second))
+
+
+@lru_cache(maxsize=1024)
+def _find_origin_splits(origin: str) -> frozenset[str]:
+    """Return the splits in the name of a directory or .zip, or in that of its parent, as in `val/labels`."""
+    path = PurePath(origin)
+    return _find_splits(path.parent.name if path.name in ("labels", "images") else path.name)
 
 
 @lru_cache(maxsize=1024)

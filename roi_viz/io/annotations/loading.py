@@ -164,9 +164,7 @@ def _read_detections(
         )
     annotation_files = [detection.file for detection in detections]
     infos = [
-        FileInfo(
-            item.file.name, item.file.container, "line" if item.header else READERS[item.reader_name].position_unit
-        )
+        FileInfo(item.file.name, item.file.origin, "line" if item.header else READERS[item.reader_name].position_unit)
         for item in detections
     ]
     images = ImageIndex(files, infos)

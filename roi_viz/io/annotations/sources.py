@@ -81,6 +81,11 @@ class SourceFile:
         return f"{self.source}/{self.name}" if self.source else self.path or self.name
 
     @property
+    def origin(self) -> str:
+        """What it came with: its container, or else its upload, or else its directory on disk."""
+        return self.container or self.source or os.path.join(os.path.dirname(self.path), ".")  # noqa: PTH118, PTH120
+
+    @property
     def scope(self) -> str:
         """The `Answer.scope` for a question about this file."""
         return self.qualified_name if self.is_separate else self.source
@@ -153,9 +158,9 @@ class SourceFile:
             finally:
                 text.detach()  # the stream may be the caller's, which must stay open
 
-    def check_encoding(self) -> None:
+    def check_encoding(self, default_encoding: str | None = None) -> None:
         """Raise `AmbiguousInputError` if the file cannot be decoded."""
-        with self.open_text() as text:
+        with self.open_text(default_encoding) as text:
             while text.read(limits.MB):
                 raise_if_cancelled()
 

@@ -131,9 +131,11 @@ def test_the_decimal_mark_and_line_numbers_hold_across_batches(monkeypatch):
             False,
             "",
         ),
+        ("file,label,x0,y0,x1,y1,width,height", "a.png,cat,30,40,130,100,640,480", True, ""),
+        ("file,label,x,y,w,h,box_x,box_y,box_w,box_h", "a.png,cat,0,0,640,480,30,40,100,60", True, "x, y"),
         ("# image_width=640, image_height=480\nimage,label,x1,y1,x2,y2", "a.png,cat,30,40,130,100", True, ""),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_qualified_column_names_are_read_and_unused_columns_are_listed(header, row, size, unused):
     boxes = rv.load_boxes(create_file(f"{header}\n{row}\n"))

@@ -19,7 +19,7 @@ VIA_IMAGE = {"filename": "a.jpg", "size": 5120, "regions": [VIA_REGION], "file_a
 BDD_LABEL = {"id": "7", "category": "cat", "box2d": {"x1": 30, "y1": 40, "x2": 129, "y2": 99}}
 CREATEML_OBJECT = {"label": "cat", "coordinates": {"x": 80, "y": 70, "width": 100, "height": 60}}
 COCO = build_coco([XYWH], size=(400, 200))
-ANNOTATION = {"bbox": XYWH, "category_id": "cat"}
+ANNOTATION = {"bbox": XYWH, "label": "cat"}
 
 
 def build_ndjson(**annotations):

@@ -120,8 +120,24 @@ def test_a_label_never_takes_the_size_of_a_namesake(names, is_found):
     assert boxes.image_sizes[0].tolist() == ([100, 200] if is_found else [50, 60])
 
 
+def test_files_that_are_given_one_by_one_keep_their_directories(tmp_path):
+    contents = {
+        **{f"{split}/labels/0.txt": ROW for split in ("train", "val")},
+        **{f"{split}/labels/classes.txt": f"{split} class" for split in ("train", "val")},
+        "train/images/0.png": encode_image(100, 200),
+    }
+    write_files(tmp_path, contents)
+    boxes = rv.load_boxes([tmp_path / name for name in contents], (50, 60))
+    assert (boxes.image_sizes.tolist(), list(boxes.labels)) == ([[100, 200], [50, 60]], ["train class", "val class"])
+
+
 @pytest.mark.filterwarnings("ignore:No box was read")
 def test_coco_results_take_no_sizes_from_another_split():
     results = [{"image_id": 1, "category_id": 3, "bbox": [1, 2, 3, 4]}]
     boxes = rv.load_boxes(create_files({"results_val.json": results, "instances_train.json": build_coco([])}))
     assert np.isnan(boxes.image_sizes).all()
+
+
+def test_equal_annotations_on_namesakes_of_different_sizes_are_both_read():
+    contents = {f"{side}.json": build_coco([[1, 2, 30, 40]], size=(side, side)) for side in (100, 900)}
+    assert rv.load_boxes(create_files(contents)).image_sizes[:, 0].tolist() == [100, 900]

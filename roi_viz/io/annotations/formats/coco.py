@@ -50,6 +50,8 @@ class Annotation(msgspec.Struct, gc=False):
     id: Identifier = None
     image_id: Identifier = None
     category_id: Identifier = None
+    category_name: Any = None
+    label: Any = None
     iscrowd: Any = None
     bbox_mode: Identifier = None
 
@@ -163,6 +165,7 @@ def _read_sibling_catalogs(file: SourceFile) -> list[Catalog]:
     for path in islice(paths, MAX_SIBLING_FILES if file.path and not file.container else 0):
         with suppress(InputError):  # the user did not ask for these files
             sibling = describe_file(path) if path.is_file() else file
+            sibling.options = file.options
             if sibling.byte_count <= limits.MAX_ANNOTATION_BYTES and sibling.read_head().lstrip().startswith("{"):
                 catalogs.append(_build_catalog(_decode_dataset(sibling), sibling))
     return catalogs
@@ -198,7 +201,14 @@ def _convert_records(
         if start == 0 and all(record.bbox is None for record in records):
             return
         image_codes, image_ids = _factorize_identifiers([record.image_id for record in records])
-        class_codes, class_ids = _factorize_identifiers([record.category_id for record in records])
+        class_codes, class_ids = _factorize_identifiers(
+            [
+                format_identifier(record.category_name or record.label)
+                if record.category_id is None
+                else record.category_id
+                for record in records
+            ]
+        )
         image_indices = [catalog.image_indices.get(key, -1) for key in image_ids]
         names = [
             catalog.image_names[i] if i >= 0 else catalog.default_name or key
@@ -251,5 +261,6 @@ def _drop_excluded_rows(batches: list[CocoBatch], context: ReadContext) -> list[
 
 def _hash_rows(batch: BoxBatch) -> Array:
     """Return a hash of each id, image and box. The id alone will not do: some tools restart it in each split."""
-    rows = zip(batch.ids.to_pylist(), batch.image_names, batch.labels, *batch.xyxy.round(1).T.tolist(), strict=True)
+    numbers = np.hstack([batch.xyxy.round(1), np.nan_to_num(batch.image_sizes)]).T.tolist()
+    rows = zip(batch.ids.to_pylist(), batch.image_names, batch.labels, *numbers, strict=True)
     return np.fromiter(map(hash, rows), np.int64, len(batch))

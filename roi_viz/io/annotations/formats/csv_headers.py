@@ -19,6 +19,8 @@ BOX_SPELLINGS = {
     "y1": "y1 ymin miny top ytl toplefty upperlefty ytopleft",
     "x2": "x2 xmax maxx right xbr bottomrightx lowerrightx xbottomright",
     "y2": "y2 ymax maxy bottom ybr bottomrighty lowerrighty ybottomright",
+    "x0": "x0",
+    "y0": "y0",
     "x": "x",
     "y": "y",
     "cx": "cx xc xcenter centerx xcentre centrex xcentroid centroidx xmid midx",
@@ -51,6 +53,7 @@ _TRAILING_WORDS = ("", "index", "idx", "id", "name", "path", "url", "text", "num
 # The columns that can hold a box, and the order of its numbers. That of a `bbox` list must be inferred.
 BOX_ORDERS = {
     ("x1", "y1", "x2", "y2"): "xyxy",
+    ("x0", "y0", "x1", "y1"): "xyxy",
     ("x", "y", "width", "height"): "xywh",
     ("x1", "y1", "width", "height"): "xywh",
     ("cx", "cy", "width", "height"): "cxcywh",
@@ -82,7 +85,7 @@ def find_header(head: str, file: SourceFile) -> Header | None:
     for index, line in enumerate(lines):
         for delimiter in DELIMITERS:
             cells = _split_cells(line, delimiter)
-            is_via = VIA_COLUMN in (cell.strip().lower() for cell in cells)
+            is_via = VIA_COLUMN in map(convert_to_key, cells)
             header = Header("via", (), {}, tuple(cells)) if is_via else parse_header(cells, file)
             if header is None:
                 continue
@@ -124,7 +127,8 @@ def parse_header(cells: Sequence[str], file: SourceFile) -> Header | None:
             groups.setdefault(match[1], {}).setdefault(match[0], []).append(column)
     plain = groups.pop("")
     # `bbox_x, bbox_y, width, height` is one box, and `width` beside `bbox_width` is the image's.
-    usual = [plain, *(plain | group for qualifier, group in groups.items() if qualifier in BOX_QUALIFIERS)]
+    qualified = [plain | group for qualifier, group in groups.items() if qualifier in BOX_QUALIFIERS]
+    usual = [plain, *qualified] if "x1" in plain else [*qualified, plain]
     boxes = [(names, group) for names in BOX_ORDERS for group in usual if group.keys() >= set(names)][:1]
     boxes = boxes or [(names, group) for names in BOX_ORDERS for group in groups.values() if group.keys() >= set(names)]
     if not boxes:
@@ -146,6 +150,11 @@ def parse_header(cells: Sequence[str], file: SourceFile) -> Header | None:
     columns = {found[0]: column for found, column in sorted(matches, reverse=True) if column not in box_columns}
     columns |= {meaning: plain[meaning][0] for meaning in ("width", "height") if meaning in plain}
     return Header(BOX_ORDERS[meanings], box_columns, columns, tuple(cells))
+
+
+def convert_to_key(name: str) -> str:
+    """Return a column's name in snake case, without VIA's leading `#`."""
+    return name.strip("# ").lower().replace(" ", "_")
 
 
 def _iterate_phrases(cell: str) -> Iterator[tuple[str, str, str]]:

@@ -18,7 +18,7 @@ from roi_viz.io.annotations.documents import (
     select_objects,
 )
 from roi_viz.io.annotations.formats.csv_cells import iterate_row_batches
-from roi_viz.io.annotations.formats.csv_headers import Header
+from roi_viz.io.annotations.formats.csv_headers import Header, convert_to_key
 from roi_viz.io.annotations.geometry import INVALID_BOX, convert_rectangle, enclose_ellipse, enclose_points
 from roi_viz.io.annotations.sources import SourceFile
 
@@ -40,7 +40,7 @@ def add_objects(file: SourceFile, builder: BatchBuilder) -> None:
 
 
 def _add_rows(file: SourceFile, header: Header, builder: BatchBuilder) -> None:
-    keys = [name.strip("# ").lower() for name in header.names]
+    keys = list(map(convert_to_key, header.names))
     line_numbers = array("i")
     for rows in iterate_row_batches(file, header, line_numbers, builder.context):
         for cells, line_number in zip(rows, line_numbers[-len(rows) :], strict=True):

@@ -30,24 +30,24 @@ def group_by_config(file_indices: Sequence[int], context: ReadContext) -> list[t
     """Return the label files that share a layout, with the nearest configuration: in their directory, or above it."""
     candidates: dict[tuple[str, str], list[SourceFile]] = {}
     for file in sorted(filter(is_config_file, context.side_files), key=lambda file: file.base_name != "data.yaml"):
-        candidates.setdefault((file.container, file.directory), []).append(file)
+        candidates.setdefault((file.origin, file.directory), []).append(file)
     loaded = {location: _load_first_config(files, context) for location, files in candidates.items()}
     configs = {location: config for location, config in loaded.items() if config}
-    # One configuration describes its container wherever it is, as in Darknet's layout. One that came without label
-    # files describes all containers.
-    labelled_containers = {context.files[index].container for index in file_indices} - {""}
-    fallbacks: dict[str, DatasetConfig] = {}
-    for container in {"", *labelled_containers}:
-        own = [config for (name, _), config in configs.items() if name == container]
-        usable = own or [config for (name, _), config in configs.items() if name not in labelled_containers]
-        fallbacks[container] = usable[0] if len(usable) == 1 else configs.get(("", "")) or DatasetConfig()
+    # One configuration describes its origin wherever it is, as in Darknet's layout. One that came without label files
+    # describes all that have none.
+    labelled_origins = {context.files[index].origin for index in file_indices}
+    own_configs: dict[str | None, list[DatasetConfig]] = {}
+    for (origin, _), config in configs.items():
+        own_configs.setdefault(origin if origin in labelled_origins else None, []).append(config)
+    usable = {origin: own_configs.get(origin) or own_configs.get(None, []) for origin in labelled_origins}
+    fallbacks = {origin: found[0] if len(found) == 1 else DatasetConfig() for origin, found in usable.items()}
     groups: dict[tuple[DatasetConfig, object], list[int]] = {}
     for file_index in file_indices:
         file = context.files[file_index]
         directory = file.directory
-        while directory and (file.container, directory) not in configs:
+        while directory and (file.origin, directory) not in configs:
             directory = directory.rpartition("/")[0]
-        config = configs.get((file.container, directory)) or fallbacks[file.container]
+        config = configs.get((file.origin, directory)) or fallbacks[file.origin]
         dataset = file if file.is_separate and not file.container else (file.source, file.options.format)
         groups.setdefault((config, dataset), []).append(file_index)
     return [(config, indices) for (config, _), indices in groups.items()]
