@@ -80,10 +80,6 @@ class Dataset(Declarations):  # type: ignore[misc]
     categories: list[Category] | None = None
 
 
-class ImageReference(msgspec.Struct, gc=False):
-    image_id: Identifier = None
-
-
 @dataclass(frozen=True, eq=False)
 class Catalog:
     """The images and categories of one file."""
@@ -173,21 +169,19 @@ def _read_sibling_catalogs(file: SourceFile) -> list[Catalog]:
 
 def _match_catalog(records: list[msgspec.Raw], file: SourceFile, catalogs: list[Catalog]) -> Catalog | None:
     """Return the catalog that has all images of a sample of `records`, unless two disagree on their sizes."""
-    sample = _decode_records(records[:: len(records) // 1000 + 1], ImageReference, file)
+    sample = _decode_records(records[:: len(records) // 1000 + 1], file)
     image_ids = list({format_identifier(record.image_id) for record in sample})
+    catalogs = [catalog for catalog in catalogs if catalog.file.origin == file.origin] or catalogs
     matches = [catalog for catalog in catalogs if all(key in catalog.image_indices for key in image_ids)]
     matches = [catalog for catalog in matches if not are_different_splits(catalog.file.name, file.name)]
-    if any(catalog.file.container == file.container for catalog in catalogs if file.container):
-        matches = [catalog for catalog in matches if catalog.file.container == file.container]
     matches = [catalog for catalog in matches if catalog.file.directory == file.directory] or matches
     sizes = {catalog.image_sizes[[catalog.image_indices[key] for key in image_ids]].tobytes() for catalog in matches}
     return max(matches, key=lambda catalog: len(catalog.class_names)) if len(sizes) == 1 else None
 
 
-def _decode_records[Record](records: list[msgspec.Raw], schema: type[Record], file: SourceFile) -> list[Record]:
-    data = b"[%b]" % b",".join(records)
-    decoded = decode_json(data, list[schema | None], file)  # type: ignore[valid-type]
-    return [record or schema() for record in decoded]
+def _decode_records(records: list[msgspec.Raw], file: SourceFile) -> list[Annotation]:
+    decoded = decode_json(b"[%b]" % b",".join(records), list[Annotation | None], file)
+    return [record or Annotation() for record in decoded]
 
 
 def _convert_records(
@@ -197,7 +191,7 @@ def _convert_records(
     file = context.files[file_index]
     for start in range(0, len(raw_records), BATCH_SIZE):
         context.report_file_progress(0.2 + 0.8 * start / len(raw_records))
-        records = _decode_records(raw_records[start : start + BATCH_SIZE], Annotation, file)
+        records = _decode_records(raw_records[start : start + BATCH_SIZE], file)
         if start == 0 and all(record.bbox is None for record in records):
             return
         image_codes, image_ids = _factorize_identifiers([record.image_id for record in records])
