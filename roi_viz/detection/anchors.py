@@ -1,16 +1,16 @@
 """Anchors: the fixed boxes that the proposal head scores and corrects, the same few at every cell of a level."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from roi_viz.arrays import Array, Cell, Size
 
 
-def generate_cell_anchors(sizes: Sequence[float], ratios: Sequence[float]) -> Array:
+@cache
+def generate_cell_anchors(sizes: tuple[float, ...], ratios: tuple[float, ...]) -> Array:
     """Return the anchors around (0, 0) as ratios × sizes × 4, rounded to whole pixels as in torchvision.
 
     Args:
@@ -19,7 +19,9 @@ def generate_cell_anchors(sizes: Sequence[float], ratios: Sequence[float]) -> Ar
     """
     factors, sides = np.sqrt(np.array(ratios, np.float32))[:, None], np.array(sizes, np.float32)
     widths, heights = 1 / factors * sides, factors * sides
-    return np.asarray((np.dstack([-widths, -heights, widths, heights]) / 2).round())
+    anchors: Array = (np.dstack([-widths, -heights, widths, heights]) / 2).round()
+    anchors.flags.writeable = False
+    return anchors
 
 
 @dataclass(frozen=True, eq=False)

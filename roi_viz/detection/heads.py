@@ -13,7 +13,7 @@ from roi_viz.models.detectors.config import DetectorSettings
 from roi_viz.models.detectors.networks import DetectorNetworks, FeaturePyramid
 from roi_viz.ops.execution import PoolingCall
 from roi_viz.ops.methods import Method
-from roi_viz.ops.stacked_levels import can_stack_levels, pool_stacked_levels
+from roi_viz.ops.stacked_levels import can_stack_levels
 
 MIN_DETECTION_SIZE = 1e-2  # torchvision drops refined boxes with a smaller side
 
@@ -54,7 +54,9 @@ def pool_boxes(pooler: Pooler, pyramid: FeaturePyramid, boxes: Array, method: Me
     strides = pooler.compute_strides([values.shape[1] for values in maps], pyramid.resizing)
     level_indices = pooler.assign_levels(boxes, strides)
     if len(boxes) and level_indices.max() < len(maps) and can_stack_levels(maps, method):
-        pooled = pool_stacked_levels(maps, strides, boxes, level_indices, method, pooler.grid)
+        map_indices = np.array([list(pyramid.maps).index(name) for name in pooler.layers])[level_indices]
+        box_strides = np.array(strides)[level_indices]
+        pooled = pyramid.stacked_levels.pool_boxes(boxes, map_indices, box_strides, method, pooler.grid)
     else:
         # torchvision pools zeros for a box whose level is missing.
         pooled = np.zeros((len(boxes), len(maps[0]), *pooler.grid), np.float32)

@@ -48,12 +48,16 @@ def sort_by_score(scores: Array) -> Array:
 def find_suppressors(boxes: Array, groups: Array, iou_threshold: float) -> Array:
     """Return for each of the K×4 `boxes`, best first, the index of the box that suppresses it, or `NOT_SUPPRESSED`."""
     suppressors = np.full(len(boxes), NOT_SUPPRESSED)
-    for remaining in group_indices(groups):
+    # One block takes as long for few boxes as for many, so a short list is not split into its groups.
+    is_short = len(boxes) <= 2 * BLOCK_SIZE
+    for remaining in [np.arange(len(boxes))] if is_short else group_indices(groups):
         while len(remaining) > 1:
             raise_if_cancelled()
             corners = np.asfortranarray(boxes[remaining])  # each coordinate is contiguous
             # In float32, an IoU of 3/10 is above the threshold 0.3. torchvision compares in float64 too.
             overlaps = compute_box_iou(corners[:BLOCK_SIZE, None], corners) > np.float64(iou_threshold)
+            if is_short:
+                overlaps &= groups[remaining[:BLOCK_SIZE], None] == groups[remaining]
             np.fill_diagonal(overlaps, False)
             kept = _select_greedily(overlaps[:, :BLOCK_SIZE])
             overlaps = overlaps[kept]

@@ -96,6 +96,8 @@ class DetectionResult:
         if mask_pooler:
             pooled_bytes = predictions.pooled.values.shape[1] * math.prod(mask_pooler.grid) * 4
             mask_bytes = len(self.scores) * (math.prod(self.pyramid.image_size) + pooled_bytes)
+        if "stacked_levels" in vars(self.pyramid):
+            arrays += tuple(self.pyramid.maps.values())
         return anchor_bytes + mask_bytes + sum(array.nbytes for array in (*arrays, self.selection.boxes))
 
     def count_boxes(self) -> dict[str, int]:

@@ -67,7 +67,7 @@ def score_anchors(networks: DetectorNetworks, pyramid: FeaturePyramid) -> Anchor
     outputs = networks.run_proposal_head(list(pyramid.maps.values()))
     levels = zip(pyramid.maps, config.anchor_sizes, config.anchor_ratios, outputs, strict=True)
     for name, sizes, ratios, (level_logits, level_deltas) in levels:
-        cell_anchors = generate_cell_anchors(sizes, ratios).reshape(-1, 4)
+        cell_anchors = generate_cell_anchors(tuple(sizes), tuple(ratios)).reshape(-1, 4)
         _, rows, columns = level_logits.shape
         start = grids[-1].indices.stop if grids else 0
         grids.append(AnchorGrid(name, (rows, columns), (height // rows, width // columns), cell_anchors, start))

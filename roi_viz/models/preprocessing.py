@@ -195,15 +195,16 @@ def resize_bilinear(
     # Gathering from rows of interleaved channels gives the planes of the output directly.
     left, right = (channel_count * columns + np.arange(channel_count)[:, None] for columns in (left, right))
     output = np.empty((channel_count, *size), np.float32)
-    strip_height = max(min(int(2**19 / (source_size[1] * steps[0])), 64), 1)
+    strip_height = max(min(int(2**19 / (source_size[1] * steps[0])), 32), 1)
     for start in range(0, size[0], strip_height):
         strip = slice(start, start + strip_height)
         first_row = int(top[start])
         pixels = read_rows(first_row, int(bottom[strip][-1]) + 1)
-        rows, row_indices = np.unique([top[strip], bottom[strip]], return_inverse=True)
-        pixels = pixels.reshape(len(pixels), -1)[rows - first_row]
-        narrowed = _interpolate_linear(pixels.take(left, axis=1), pixels.take(right, axis=1), x_weights)
-        blended = _interpolate_linear(narrowed[row_indices[0]], narrowed[row_indices[1]], y_weights[strip, None, None])
+        pixels = pixels.reshape(len(pixels), -1)
+        upper, lower = (pixels[indices[strip] - first_row].astype(np.float32) for indices in (top, bottom))
+        rows = _interpolate_in_place(upper, lower, y_weights[strip, None])
+        # The indices are in range, and "wrap" skips the bounds check.
+        blended = _interpolate_in_place(rows.take(left, 1, mode="wrap"), rows.take(right, 1, mode="wrap"), x_weights)
         output[:, strip] = blended.transpose(1, 0, 2)
     return output
 
@@ -215,8 +216,9 @@ def _locate_samples(source_length: int, length: int, step: float) -> tuple[Array
     return lower, np.minimum(lower + 1, source_length - 1), (positions - lower).astype(np.float32)
 
 
-def _interpolate_linear(lower: Array, upper: Array, weights: Array) -> Array:
-    values: Array = np.subtract(upper, lower, dtype=np.float32)
-    values *= weights
-    values += lower
-    return values
+def _interpolate_in_place(start: Array, end: Array, weights: Array) -> Array:
+    """Return `start + weights * (end - start)`, which overwrites `end`."""
+    end -= start
+    end *= weights
+    end += start
+    return end

@@ -20,24 +20,24 @@ def can_stack_levels(maps: Sequence[Array], method: Method) -> bool:
     return len(maps[0]) <= MAX_CHANNELS and method.name in METHODS and not isinstance(method.reduction, SampleMaximum)
 
 
-def pool_stacked_levels(
-    maps: Sequence[Array], strides: Sequence[float], boxes: Array, level_indices: Array, method: Method, grid: Size
-) -> Array:
-    """Return the K×C×h×w values of at least one box, each from the C×H×W map at its entry of `level_indices`."""
-    table = np.concatenate([values.reshape(len(values), -1).T for values in maps], out=_allocate_table(maps))
-    heights, widths = np.array([values.shape[1:] for values in maps]).T
-    scales = 1 / np.array(strides)[level_indices]
-    plan = method.build_plan(boxes, scales, grid, (heights[level_indices], widths[level_indices]))
-    starts = np.cumsum(heights * widths) - heights * widths
-    reduce = _take_maxima if method.reduction.takes_maximum else _sum_windows
-    output = np.empty((len(boxes), *grid, table.shape[1]), np.float32)
-    reduce(table, plan, starts[level_indices], widths[level_indices], output)
-    return output.transpose(0, 3, 1, 2)
+class StackedLevels:
+    """C×H×W maps as one table, with a contiguous row of channels for each cell of each level."""
 
+    def __init__(self, maps: Sequence[Array]) -> None:
+        self._heights, self._widths = np.array([values.shape[1:] for values in maps]).T
+        cell_counts = self._heights * self._widths
+        self._starts = cell_counts.cumsum() - cell_counts
+        self._table = np.empty((cell_counts.sum(), len(maps[0])), np.float32)
+        np.concatenate([values.reshape(len(values), -1).T for values in maps], out=self._table)
 
-def _allocate_table(maps: Sequence[Array]) -> Array:
-    """Return an array with one contiguous row of channels for each cell of each level."""
-    return np.empty((sum(values[0].size for values in maps), len(maps[0])), np.float32)
+    def pool_boxes(self, boxes: Array, levels: Array, strides: Array, method: Method, grid: Size) -> Array:
+        """Return the K×C×h×w values of at least one box, given the map index and the stride of each."""
+        widths = self._widths[levels]
+        plan = method.build_plan(boxes, 1 / strides, grid, (self._heights[levels], widths))
+        reduce = _take_maxima if method.reduction.takes_maximum else _sum_windows
+        output = np.empty((len(boxes), *grid, self._table.shape[1]), np.float32)
+        reduce(self._table, plan, self._starts[levels], widths, output)
+        return output.transpose(0, 3, 1, 2)
 
 
 def _sum_windows(table: Array, plan: Plan, starts: Array, widths: Array, output: Array) -> None:

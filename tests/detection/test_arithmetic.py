@@ -29,7 +29,7 @@ def test_worked_examples():
     assert rv.nms([], [], 0.5).tolist() == [] and rv.box_iou([], chain).shape == (0, 3)
     deltas = encode_boxes(np.array([0.0, 0, 20, 10]), np.array([0.0, 0, 10, 10]))
     assert deltas == pytest.approx([0.5, 0, np.log(2), 0])
-    assert generate_cell_anchors([32], [0.5]).tolist() == [[[-23, -11, 23, 11]]]
+    assert generate_cell_anchors((32,), (0.5,)).tolist() == [[[-23, -11, 23, 11]]]
 
 
 @given(SEEDS)

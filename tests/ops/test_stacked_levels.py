@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import roi_viz as rv
 from roi_viz.ops.methods import METHODS, get_method
-from roi_viz.ops.stacked_levels import pool_stacked_levels
+from roi_viz.ops.stacked_levels import StackedLevels
 
 VARIANTS = [(name, {}) for name in METHODS] + [("roi_align", {"aligned": True, "sampling_ratio": 2})]
 
@@ -19,7 +19,9 @@ def test_it_equals_pooling_level_by_level(name, options, seed, box_count):
     corners, levels = rng.uniform(-60, 200, (box_count, 2)), rng.integers(3, size=box_count)
     sizes = np.exp(rng.uniform(-1, 6, (box_count, 2))) * (rng.random((box_count, 2)) > 0.05)
     boxes = np.hstack([corners, corners + sizes]).astype(np.float32)
-    pooled = pool_stacked_levels(maps, strides, boxes, levels, get_method(name, **options), (3, 7))
+    pooled = StackedLevels(maps).pool_boxes(
+        boxes, levels, np.array(strides)[levels], get_method(name, **options), (3, 7)
+    )
     for level, (values, stride) in enumerate(zip(maps, strides, strict=True)):
         expected = rv.pool(values[None], [boxes[levels == level]], (3, 7), 1 / stride, name, **options).values
         np.testing.assert_allclose(pooled[levels == level], expected, atol=1e-5)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -10,6 +11,7 @@ from roi_viz.arrays import Array, Size
 from roi_viz.models.detectors.config import DetectorConfig
 from roi_viz.models.features import FeatureLevel
 from roi_viz.models.preprocessing import ResizableImage, Resizing
+from roi_viz.ops.stacked_levels import StackedLevels
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,11 @@ class FeaturePyramid:
     image_size: Size
     resizing: Resizing
     maps: Mapping[str, Array]  # C×H×W by the level's name, finest first
+
+    @cached_property
+    def stacked_levels(self) -> StackedLevels:
+        """A copy of `maps` for pooling, which all heads share."""
+        return StackedLevels(list(self.maps.values()))
 
     def to_image_pixels(self, boxes: Array) -> Array:
         """Return …×4 `boxes`, which are in network-input pixels, in image pixels."""
