@@ -51,7 +51,7 @@ def generate_scene(
     size_range = _validate_size_range(object_size, min(image_size))
     horizon = rng.uniform(0.25, 0.7) * image_size[0]
     canvas = _draw_background(rng, image_size, horizon)
-    labels, boxes = _place_objects(rng, image_size, horizon, size_range)
+    labels, boxes = _sample_layout(rng, image_size, horizon, size_range)
     for index, (label, box) in enumerate(zip(labels, boxes, strict=True)):
         name = CLASS_NAMES[label]
         _draw_shapes(rng, canvas, OBJECT_SHAPES[name], box, object_id=index + 1, varies_hue=name != "tree")
@@ -112,7 +112,7 @@ def _draw_background(rng: Generator, image_size: Size, horizon: float) -> Canvas
     return canvas
 
 
-def _place_objects(rng: Generator, image_size: Size, horizon: float, size_range: Array) -> tuple[Array, Array]:
+def _sample_layout(rng: Generator, image_size: Size, horizon: float, size_range: Array) -> tuple[Array, Array]:
     """Return the labels and boxes of objects that stand on the ground, from back to front."""
     height, width = image_size
     labels: list[int] = []
