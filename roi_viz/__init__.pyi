@@ -1,7 +1,7 @@
 from .analysis.ablation import run_ablation as run_ablation
-from .analysis.audit import audit_boxes as audit_boxes
+from .analysis.audit.dataset import audit_boxes as audit_boxes
+from .analysis.audit.recommendation import compare_settings as compare_settings
 from .analysis.quantization import quantization as quantization
-from .analysis.recommendation import compare_settings as compare_settings
 from .api import detect as detect
 from .api import explain as explain
 from .api import explain_detector as explain_detector

@@ -27,10 +27,10 @@ def _run_audit(options: argparse.Namespace) -> None:
     # These import pandas, which `--help` should not wait for.
     from tqdm import tqdm
 
-    from roi_viz.analysis.audit import create_settings, run_audit
-    from roi_viz.analysis.audit_arguments import create_detector
-    from roi_viz.analysis.audit_csv import write_per_box_csv
-    from roi_viz.analysis.recommendation import Candidates, run_comparison
+    from roi_viz.analysis.audit.arguments import create_detector
+    from roi_viz.analysis.audit.csv_export import write_per_box_csv
+    from roi_viz.analysis.audit.dataset import create_settings, run_audit
+    from roi_viz.analysis.audit.recommendation import Candidates, run_comparison
     from roi_viz.export.audit_report import remove_controls, render_html_report, render_text_report
     from roi_viz.io.annotations.answers import check_scopes
     from roi_viz.io.annotations.image_index import ImageIndex, list_image_directory

@@ -1,6 +1,6 @@
 """The exporters of the Audit tab."""
 
-from roi_viz.analysis.audit_records import AuditOverview, Comparison
+from roi_viz.analysis.audit.records import AuditOverview, Comparison
 from roi_viz.errors import InputError
 from roi_viz.export.audit_report import render_html_report
 from roi_viz.pages.inputs import Environment

@@ -10,8 +10,8 @@ from markupsafe import Markup
 from tabulate import tabulate
 
 from roi_viz import __version__
-from roi_viz.analysis.audit_records import AuditOverview, Comparison, WorstBox
-from roi_viz.analysis.audit_sentences import (
+from roi_viz.analysis.audit.records import AuditOverview, Comparison, WorstBox
+from roi_viz.analysis.audit.sentences import (
     describe_counts,
     describe_recommendation,
     describe_result,

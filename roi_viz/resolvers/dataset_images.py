@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from roi_viz import limits
-from roi_viz.analysis.audit_records import WorstBox
+from roi_viz.analysis.audit.records import WorstBox
 from roi_viz.errors import InputError, quote_value
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.box_set import BoxSet

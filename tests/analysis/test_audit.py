@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import roi_viz as rv
-from roi_viz.analysis.audit_csv import write_per_box_csv
+from roi_viz.analysis.audit.csv_export import write_per_box_csv
 from roi_viz.progress import CancellationToken, JobCancelledError, use_token
 from tests.io.annotations.files import EXAMPLES, create_file
 
@@ -72,7 +72,7 @@ def test_chunks_do_not_change_the_tables(monkeypatch):
 
     whole = rv.audit_boxes(EXAMPLES / "coco.json", "fpn")
     expected = write_table(whole)
-    monkeypatch.setattr("roi_viz.analysis.audit_measures.BOXES_PER_CHUNK", 3)
+    monkeypatch.setattr("roi_viz.analysis.audit.measures.BOXES_PER_CHUNK", 3)
     chunked = rv.audit_boxes(EXAMPLES / "coco.json", "fpn")
     assert chunked.per_box.equals(whole.per_box) and write_table(chunked) == expected
     assert whole.per_box.loc[7, ["file", "annotation", "image", "id"]].tolist() == ["coco.json", 8, "scene.png", "8"]

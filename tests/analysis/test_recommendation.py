@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import roi_viz as rv
-from roi_viz.analysis.audit_cost import estimate_macs
+from roi_viz.analysis.audit.cost import estimate_macs
 
 IMAGE_SIZE = (600, 800)
 
@@ -58,7 +58,7 @@ def test_each_row_equals_the_audit_of_its_setting():
 
 
 def test_sizes_are_counted_on_all_boxes_although_bins_are_sampled(monkeypatch):
-    monkeypatch.setattr("roi_viz.analysis.recommendation.MAX_SAMPLE_SIZE", 50)
+    monkeypatch.setattr("roi_viz.analysis.audit.recommendation.MAX_SAMPLE_SIZE", 50)
     boxes = generate_boxes(4, 200, 1000)
     (row,) = rv.compare_settings(boxes, 16, methods="roi_align_aligned", grids=7).itertuples()
     assert (row.input_size, row.resolved) == ("none", pytest.approx((boxes[:, 2] - boxes[:, 0] >= 32).mean()))

@@ -30,7 +30,7 @@ from roi_viz.progress import raise_if_cancelled
 HEAD_BYTES = 2**16
 MAX_RETAINED_BYTES = 2**12
 IMAGE_SUFFIXES = frozenset(
-    (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif")
+    (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".dcm")
 )
 # Besides its own errors, zipfile raises RuntimeError for an encrypted member or an unknown compression method.
 _READ_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)

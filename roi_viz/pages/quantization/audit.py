@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from roi_viz.analysis.audit_records import MIN_RESOLVED_FRACTION, AuditOverview, Comparison, WorstBox
-from roi_viz.analysis.audit_sentences import (
+from roi_viz.analysis.audit.records import MIN_RESOLVED_FRACTION, AuditOverview, Comparison, WorstBox
+from roi_viz.analysis.audit.sentences import (
     describe_counts,
     describe_recommendation,
     describe_result,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
 
-from roi_viz.analysis.audit_settings import describe_input_size, format_input_size, validate_input_size
+from roi_viz.analysis.audit.settings import describe_input_size, format_input_size, validate_input_size
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.io.annotations.options import ENCODING_TITLES, FORMAT_TITLES
 from roi_viz.pages import settings, sources, toolbar

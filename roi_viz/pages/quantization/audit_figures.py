@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from roi_viz.analysis.audit_records import AuditOverview, Histogram, WorstBox
+from roi_viz.analysis.audit.records import AuditOverview, Histogram, WorstBox
 from roi_viz.analysis.quantization import MIN_RESOLVED_CELLS, UNBOUNDED_MAP_LENGTH
 from roi_viz.arrays import Array, Box
 from roi_viz.i18n import gettext

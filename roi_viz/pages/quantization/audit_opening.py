@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from roi_viz import limits
-from roi_viz.analysis.audit_records import WorstBox
-from roi_viz.analysis.audit_settings import AuditSettings, format_input_size
+from roi_viz.analysis.audit.records import WorstBox
+from roi_viz.analysis.audit.settings import AuditSettings, format_input_size
 from roi_viz.arrays import Array, Size
 from roi_viz.models.catalog import find_architecture_level
 from roi_viz.models.geometry import Backbone

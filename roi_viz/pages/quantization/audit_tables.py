@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-from roi_viz.analysis.audit_records import SIZE_CLASSES, AuditOverview, Comparison, GroupSummary, SettingScore, WorstBox
-from roi_viz.analysis.audit_sentences import format_cost, format_percentage
-from roi_viz.analysis.audit_settings import describe_input_size, format_input_size
+from roi_viz.analysis.audit.records import SIZE_CLASSES, AuditOverview, Comparison, GroupSummary, SettingScore, WorstBox
+from roi_viz.analysis.audit.sentences import format_cost, format_percentage
+from roi_viz.analysis.audit.settings import describe_input_size, format_input_size
 from roi_viz.i18n import gettext
 from roi_viz.scene.blocks import Table, TableRow
 from roi_viz.scene.controls import Control

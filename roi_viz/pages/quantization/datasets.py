@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from roi_viz.analysis.audit_records import AuditOverview, Comparison
-from roi_viz.analysis.audit_settings import (
+from roi_viz.analysis.audit.records import AuditOverview, Comparison
+from roi_viz.analysis.audit.settings import (
     AuditSettings,
     Detector,
     InputSize,

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from roi_viz.analysis.audit_measures import build_per_box_table, iterate_measures
-from roi_viz.analysis.audit_settings import AuditSettings
+from roi_viz.analysis.audit.measures import build_per_box_table, iterate_measures
+from roi_viz.analysis.audit.settings import AuditSettings
 from roi_viz.io.annotations.box_set import BoxSet
 from roi_viz.progress import Progress, ignore_progress
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from roi_viz.analysis.audit_records import SIZE_CLASSES
-from roi_viz.analysis.audit_settings import AuditSettings, Placement, locate_boxes
+from roi_viz.analysis.audit.records import SIZE_CLASSES
+from roi_viz.analysis.audit.settings import AuditSettings, Placement, locate_boxes
 from roi_viz.analysis.quantization import QuantizationMeasures, quantization
 from roi_viz.arrays import Array
 from roi_viz.io.annotations.box_set import BoxSet

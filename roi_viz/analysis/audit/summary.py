@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from roi_viz.analysis.audit_measures import Measures, measure_rows
-from roi_viz.analysis.audit_records import SIZE_CLASSES, AuditOverview, GroupSummary, Histogram, WorstBox
-from roi_viz.analysis.audit_settings import AuditSettings, find_boxes_under
+from roi_viz.analysis.audit.measures import Measures, measure_rows
+from roi_viz.analysis.audit.records import SIZE_CLASSES, AuditOverview, GroupSummary, Histogram, WorstBox
+from roi_viz.analysis.audit.settings import AuditSettings, find_boxes_under
 from roi_viz.arrays import Array
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.box_set import BoxSet, Message

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roi_viz.analysis.audit_arguments import convert_to_box_set, create_detector
-from roi_viz.analysis.audit_measures import Measures, build_per_box_table, measure_boxes
-from roi_viz.analysis.audit_records import AuditOverview, GroupSummary
-from roi_viz.analysis.audit_settings import AuditSettings, Detector, validate_input_size, validate_levels
-from roi_viz.analysis.audit_summary import summarize_measures
+from roi_viz.analysis.audit.arguments import convert_to_box_set, create_detector
+from roi_viz.analysis.audit.measures import Measures, build_per_box_table, measure_boxes
+from roi_viz.analysis.audit.records import AuditOverview, GroupSummary
+from roi_viz.analysis.audit.settings import AuditSettings, Detector, validate_input_size, validate_levels
+from roi_viz.analysis.audit.summary import summarize_measures
 from roi_viz.analysis.variants import VARIANTS
 from roi_viz.arrays import Size
 from roi_viz.errors import get_choice

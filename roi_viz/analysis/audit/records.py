@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from roi_viz.analysis.audit_settings import AuditSettings
+from roi_viz.analysis.audit.settings import AuditSettings
 from roi_viz.arrays import Array, Box, Size
 from roi_viz.i18n import mark_message
 

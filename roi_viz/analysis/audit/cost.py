@@ -4,7 +4,7 @@ A stride finer than 32 keeps the whole network and dilates its later stages, as 
 layer would be cheaper, but its features are too shallow to recognize objects.
 """
 
-from roi_viz.analysis.audit_settings import Levels
+from roi_viz.analysis.audit.settings import Levels
 from roi_viz.arrays import Size
 
 # ResNet-50's stem and four stages: the stride of each one's output, and its MACs on a 224×224 image.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from roi_viz import limits
-from roi_viz.analysis.audit_settings import Detector
+from roi_viz.analysis.audit.settings import Detector
 from roi_viz.arrays import Size
 from roi_viz.errors import InputError
 from roi_viz.io.annotations.box_set import BoxSet, create_box_set

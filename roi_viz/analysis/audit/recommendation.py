@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from roi_viz.analysis.audit_arguments import convert_to_box_set, create_detector
-from roi_viz.analysis.audit_cost import estimate_macs
-from roi_viz.analysis.audit_measures import BOXES_PER_CHUNK
-from roi_viz.analysis.audit_records import MIN_RESOLVED_FRACTION, Comparison, SettingScore
-from roi_viz.analysis.audit_sentences import describe_recommendation
-from roi_viz.analysis.audit_settings import (
+from roi_viz.analysis.audit.arguments import convert_to_box_set, create_detector
+from roi_viz.analysis.audit.cost import estimate_macs
+from roi_viz.analysis.audit.measures import BOXES_PER_CHUNK
+from roi_viz.analysis.audit.records import MIN_RESOLVED_FRACTION, Comparison, SettingScore
+from roi_viz.analysis.audit.sentences import describe_recommendation
+from roi_viz.analysis.audit.settings import (
     AuditSettings,
     Detector,
     InputSize,

@@ -2,8 +2,8 @@
 
 import math
 
-from roi_viz.analysis.audit_records import AuditOverview, Comparison
-from roi_viz.analysis.audit_settings import AuditSettings, describe_input_size, describe_levels
+from roi_viz.analysis.audit.records import AuditOverview, Comparison
+from roi_viz.analysis.audit.settings import AuditSettings, describe_input_size, describe_levels
 from roi_viz.i18n import gettext, ngettext
 
 

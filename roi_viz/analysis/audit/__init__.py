@@ -1,0 +1,1 @@
+"""How detector settings treat the boxes of a dataset, and which settings to choose."""
