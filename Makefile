@@ -43,7 +43,7 @@ bench: .venv/.dev .venv/.browser
 	@touch $@
 
 # One stamp for each extra in pyproject.toml.
-.venv/.%: requirements.txt pyproject.toml .venv/.python
+.venv/.%: pyproject.toml .venv/.python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@
 

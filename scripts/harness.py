@@ -18,7 +18,8 @@ PROJECT_ROOT = Path(__file__).parent.parent
 APP_COMMAND = (sys.executable, "-m", "roi_viz")
 STREAMLIT_COMMAND = (sys.executable, "-m", "streamlit", "run")
 CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
-CHROMIUM_FLAGS = ("--disable-quic", "--disable-gpu")
+PUBLIC_HOST = "roi.example"  # Chromium resolves it to loopback
+CHROMIUM_FLAGS = ("--disable-quic", "--disable-gpu", f"--host-resolver-rules=MAP {PUBLIC_HOST} 127.0.0.1")
 PROJECTOR_SIZE = (1366, 768)  # width, height
 
 
@@ -99,7 +100,9 @@ def launch_chromium() -> Iterator[Browser]:
 
 def wait_until_idle(page: Page, timeout_ms: float = 60_000) -> None:
     """Wait until the viewer has drawn everything, and nothing is pending."""
-    page.wait_for_selector('.roi-viewer[data-idle="true"]', state="attached", timeout=timeout_ms)
+    is_running = '.stApp:not([data-test-script-state="notRunning"][data-test-connection-state="CONNECTED"])'
+    selector = f'body:not(:has({is_running})) .roi-viewer[data-idle="true"]'
+    page.wait_for_function("selector => document.querySelector(selector)", arg=selector, timeout=timeout_ms)
 
 
 def get_screen_position(

@@ -1,41 +1,32 @@
 """The JPEG files that the viewer draws under the boxes."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from roi_viz.errors import InputError
-from roi_viz.io.images import encode_display_jpeg
-from roi_viz.pages.inputs import Environment, ImageRequest, InputRequest
-from roi_viz.resolvers.base import ResolverContext, compute_input
+from roi_viz.io.images import encode_detail_jpeg, encode_display_jpeg
+from roi_viz.pages.inputs import ImageRequest, InputRequest
+from roi_viz.resolvers.base import ResolverContext, compute_input, estimate_peak_bytes
+from roi_viz.resolvers.images import estimate_decoding_bytes
 
 
 @dataclass(frozen=True)
 class DisplayImageRequest(InputRequest[bytes]):
     image: ImageRequest
+    area: tuple[int, int, int, int] | None = None  # x1, y1, x2, y2 of a part to show at full resolution
 
 
 @compute_input.register
 def _encode_display_image(request: DisplayImageRequest, context: ResolverContext) -> bytes:
-    return encode_display_jpeg(context.resolve_input(request.image))
+    image = context.resolve_input(request.image)
+    if request.area is None:
+        return encode_display_jpeg(image)
+    x1, y1, x2, y2 = request.area
+    if not (0 <= x1 < x2 <= image.size[1] and 0 <= y1 < y2 <= image.size[0]):
+        raise InputError("area={area} is not inside the image.", area=request.area)
+    return encode_detail_jpeg(image, request.area)
 
 
-def find_display_request(
-    key: str, requests: Iterable[InputRequest[Any]], environment: Environment
-) -> DisplayImageRequest:
-    """Return the request for the image `key`, which is a sample, an upload, or a part of one of `requests`."""
-    sizes = {image.key: image.size for image in _list_image_requests(requests)}
-    sizes |= {name: sample.size for name, sample in environment.samples.items()}
-    sizes |= {f"upload/{name}": info.image_size for name, info in environment.uploads.items() if info.image_size}
-    request = DisplayImageRequest(ImageRequest(key, sizes.get(key, (0, 0))))
-    if key not in sizes or not request.upload_ids <= environment.uploads.keys():
-        raise InputError("This tab has no such image.")
-    return request
-
-
-def _list_image_requests(values: Iterable[object]) -> Iterator[ImageRequest]:
-    for value in values:
-        if isinstance(value, ImageRequest):
-            yield value
-        elif isinstance(value, InputRequest):
-            yield from _list_image_requests(vars(value).values())
+@estimate_peak_bytes.register
+def _estimate_detail_bytes(request: DisplayImageRequest, context: ResolverContext) -> int:
+    context.resolve_input(request.image)  # before the reservation, which would otherwise hold up its own
+    return estimate_decoding_bytes(request.image, context) if request.area else 0

@@ -110,6 +110,12 @@ class BudgetedCache:
                 self.reserved_bytes -= byte_count
                 self._condition.notify_all()
 
+    def check_room(self, byte_count: int) -> None:
+        """Raise `MemoryBudgetError` if `reserve_bytes` would refuse `byte_count` now."""
+        with self._condition:
+            if byte_count > self._find_available_bytes(0, set(self._list_pinned_keys())) - self.reserved_bytes:
+                raise self._create_refusal(byte_count)
+
     def remove_orphans(self, list_owned_ids: Callable[[], Iterable[str]]) -> int:
         """Remove the uploads that have no owner and all that derives from them. Return the number of entries."""
         with self._condition:

@@ -9,25 +9,35 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
+
 
 class RequestGuard:
-    """ASGI middleware that checks the `Host` and `Origin` headers.
+    """ASGI middleware that checks the `Host` and `Origin` headers of every request but the health check.
 
     Args:
         allowed_hosts: the host name patterns to accept beside loopback names, such as `*.example.org` or `*`.
+        trusts_proxies: accept any request with one of `PROXY_HEADERS`. A page cannot add a header to a WebSocket's
+            handshake, and all data needs a session on one. Streamlit still checks that handshake's origin.
     """
 
-    def __init__(self, app: ASGIApp, allowed_hosts: Sequence[str]) -> None:
+    def __init__(self, app: ASGIApp, allowed_hosts: Sequence[str], trusts_proxies: bool = False) -> None:
         self._app = app
         self._allowed_hosts = [pattern.lower() for pattern in allowed_hosts]
+        self._trusts_proxies = trusts_proxies
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope["type"] != "lifespan" and (reason := self._find_violation(Headers(scope=scope))):
+        is_exempt = scope["type"] == "lifespan" or (
+            scope["type"] == "http" and scope["path"].endswith("/_stcore/health")
+        )
+        if not is_exempt and (reason := self._find_violation(Headers(scope=scope))):
             app = PlainTextResponse(reason, 403) if scope["type"] == "http" else WebSocketClose()
         await app(scope, receive, send)
 
     def _find_violation(self, headers: Headers) -> str | None:
+        if self._trusts_proxies and any(name in headers for name in PROXY_HEADERS):
+            return None
         host = headers.get("host", "").lower()
         name = get_host_name(host)
         # A site can point its own name at 127.0.0.1 (DNS rebinding), and its requests then have a matching origin.

@@ -5,41 +5,27 @@ import gc
 import signal
 import sys
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from types import FrameType
 
-from starlette.routing import Router
-from starlette.types import ASGIApp, Receive, Scope, Send
 from threadpoolctl import threadpool_limits
 
-from roi_viz.app.frames import FrameService, parse_frame_request
+from roi_viz.app.frames import FrameService
 from roi_viz.app.options import ServerOptions
-from roi_viz.app.routes import ViewerApi
 from roi_viz.app.services import Services
-from roi_viz.pages.protocol import FrameRequest
 
 SWITCH_INTERVAL_SECONDS = 0.001  # a frame waits this long for the interpreter each time that a job holds it
 
 
 class Server:
-    """The services and the routes that use them."""
+    """The services, and the event loop that they run on."""
 
     def __init__(self, options: ServerOptions) -> None:
         self.services = Services(options)
         self.frames = FrameService(self.services)
         self.loop: asyncio.AbstractEventLoop  # set once the server runs
-
-    def wrap_app(self, app: ASGIApp, base_path: str = "") -> ASGIApp:
-        """Return an application that serves the viewer under `base_path`, such as `/roi`, and all else by `app`."""
-        routes = ViewerApi(self.services, self.frames).list_routes(base_path)
-        router = Router(routes, redirect_slashes=False, default=app)
-
-        async def dispatch_request(scope: Scope, receive: Receive, send: Send) -> None:
-            await (router if scope["type"] == "http" else app)(scope, receive, send)
-
-        return dispatch_request
 
     @asynccontextmanager
     async def run_services(self) -> AsyncIterator[None]:
@@ -57,15 +43,18 @@ class Server:
         self.frames.stop_workers()
         self.services.scheduler.stop_workers()
 
-    def answer_message(self, message: str) -> str:
-        """Return the frame for a request in JSON. This is the fallback transport, called on a thread of Streamlit's."""
+    def open_session(self, token: str) -> Callable[[], None]:
+        """Keep the visitor with this token until the returned function is called. Both calls are thread-safe."""
 
-        async def answer_request(request: FrameRequest) -> bytes:
-            with self.services.visitors.open_request(request.token) as visitor:
-                return await self.frames.answer_request(request, visitor)
+        async def count_session() -> None:
+            self.services.visitors.register_activity(token).session_count += 1
 
-        coroutine = answer_request(parse_frame_request(message))
-        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result().decode()
+        def close_session() -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                self.loop.call_soon_threadsafe(self.services.close_session, token)
+
+        asyncio.run_coroutine_threadsafe(count_session(), self.loop).result()
+        return close_session
 
     def _configure_process(self) -> None:
         sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
@@ -79,6 +68,13 @@ class Server:
         self.loop.call_soon_threadsafe(self.services.scheduler.stop_workers, 0)
         if callable(previous_handler):
             previous_handler(number, frame)
+
+
+SERVERS: dict[str, Server] = {}  # the process's own under "", and each one of `open_app` under its secret path
+
+
+def find_server(url_path: str) -> Server:
+    return SERVERS.get(url_path.strip("/").partition("/")[0]) or SERVERS[""]
 
 
 def create_warm_server(options: ServerOptions) -> Server:

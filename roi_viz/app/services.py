@@ -20,7 +20,6 @@ from roi_viz.pages.inputs import Environment, ImageRequest, SampleInfo
 from roi_viz.pages.registry import get_tab
 
 CLEANUP_INTERVAL_SECONDS = 1
-RECONNECT_TIMEOUT_SECONDS = 0.4
 SILENCE_TIMEOUT_SECONDS = 5  # a tab that waits for a job polls several times a second
 
 
@@ -113,19 +112,13 @@ class Services:
         )
         self.cache.remove_orphans(self.visitors.list_upload_ids)
 
-    def register_departure(self, token: str) -> None:
-        """Cancel a tab's jobs and unpin its values at once. Its uploads stay a little longer, for a reload."""
-        if visitor := self.visitors.register_departure(token):
+    def close_session(self, token: str) -> None:
+        """After a tab's last session, cancel its jobs and unpin its values. Its uploads stay a while, for a reload."""
+        if visitor := self.visitors.close_session(token):
             visitor.action_count += 1  # a request that is still waiting must not start the jobs again
             visitor.displayed_requests = visitor.transient_requests = visitor.awaited_requests = frozenset()
             visitor.query, visitor.unattached_upload_ids = "", frozenset()
             self.inputs.release_jobs(visitor)
-
-    def register_disconnection(self, visitor: Visitor) -> None:
-        """Cancel the jobs of a tab that dropped a waiting request, unless it sends another in a moment."""
-        asyncio.get_running_loop().call_later(
-            RECONNECT_TIMEOUT_SECONDS, self._cancel_if_silent, visitor, time.monotonic()
-        )
 
     def clean_up_visitors(self, now: float) -> None:
         """Cancel the jobs of silent tabs, and drop all that belonged to expired ones."""

@@ -14,7 +14,7 @@ from roi_viz.app.jobs import Job
 from roi_viz.errors import InputError
 from roi_viz.pages.inputs import InputRequest, UploadInfo
 
-RELOAD_GRACE_SECONDS = 30  # a reload also reports that the tab left; this exceeds the heartbeat interval
+RELOAD_GRACE_SECONDS = 30  # a reload also closes the tab's session
 
 
 @dataclass(eq=False)
@@ -37,6 +37,7 @@ class Visitor:
 
     frame_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     action_count: int = 0  # the requests so far that were not previews
+    session_count: int = 0  # the connected Streamlit sessions with this token
     open_request_count: int = 0
     last_reply_time: float = 0
     last_preview_time: float = 0
@@ -60,11 +61,18 @@ class VisitorRegistry:
 
     def __init__(self) -> None:
         self.preloaded_uploads: dict[str, UploadInfo] = {}  # every tab has these from the start
-        self.timeout: float = 120  # the seconds without a request after which a visitor expires
+        self.timeout: float = 120  # the most seconds that a visitor outlives its last session
         self._visitors: dict[str, Visitor] = {}
 
     def __iter__(self) -> Iterator[Visitor]:
         return iter(tuple(self._visitors.values()))
+
+    def get_visitor(self, token: str) -> Visitor:
+        """Return the visitor with this token, or an unregistered new one."""
+        return self._visitors.get(token) or Visitor("", uploads=self.preloaded_uploads)
+
+    def has_session(self, token: str) -> bool:
+        return self.get_visitor(token).session_count > 0
 
     def register_activity(self, token: str) -> Visitor:
         """Return the visitor with this token, creating it if necessary, and postpone its expiry."""
@@ -89,14 +97,16 @@ class VisitorRegistry:
             visitor.open_request_count -= 1
             visitor.last_reply_time = time.monotonic()
 
-    def register_departure(self, token: str) -> Visitor | None:
-        """Shorten the life of the visitor with this token, and return it if it exists."""
-        if visitor := self._visitors.get(token):
-            visitor.expiry_time = min(visitor.expiry_time, time.monotonic() + RELOAD_GRACE_SECONDS)
-        return visitor
+    def close_session(self, token: str) -> Visitor | None:
+        """Count one session less. If it was the visitor's last, start its expiry and return it."""
+        visitor = self._visitors[token]
+        visitor.session_count -= 1
+        visitor.expiry_time = time.monotonic() + min(self.timeout, RELOAD_GRACE_SECONDS)
+        return None if visitor.session_count else visitor
 
     def remove_expired(self, now: float) -> list[Visitor]:
-        expired = [visitor for visitor in self if visitor.expiry_time < now and not visitor.open_request_count]
+        absent = [visitor for visitor in self if not visitor.session_count and not visitor.open_request_count]
+        expired = [visitor for visitor in absent if visitor.expiry_time < now]
         for visitor in expired:
             del self._visitors[visitor.token]
         return expired

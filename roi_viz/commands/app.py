@@ -1,10 +1,16 @@
 """`roi-viz` without a sub-command: starts the app."""
 
 import argparse
+from importlib.metadata import entry_points
+from itertools import pairwise
+
+import click
 
 from roi_viz import __version__
 from roi_viz.app.options import load_server_options
+from roi_viz.app.script import find_app_script
 from roi_viz.commands.registry import COMMAND_SUMMARIES
+from roi_viz.errors import InputError
 
 EPILOG = """\
 Other options go to Streamlit, such as --server.port 8600.
@@ -19,6 +25,9 @@ def run_command(arguments: list[str]) -> None:
     options, streamlit_arguments = parser.parse_known_args(arguments)
     if streamlit_arguments and not streamlit_arguments[0].startswith("-"):
         parser.error(f"unknown command {streamlit_arguments[0]!r} (choose from {', '.join(COMMAND_SUMMARIES)})")
+    for previous, argument in pairwise(streamlit_arguments):  # Streamlit would pass a stray one on to the script
+        if not argument.startswith("-") and ("=" in previous or not previous.startswith("-")):
+            raise InputError("Unexpected argument {argument}. See roi-viz --help.", argument=argument)
     if options.download is not None:
         from roi_viz.commands import download
 
@@ -28,13 +37,17 @@ def run_command(arguments: list[str]) -> None:
     server_options = load_server_options(
         options.model, options.layer, options.preprocess, options.images, options.memory_budget
     )
-    from roi_viz.app.server import create_warm_server
+    from roi_viz.app.server import SERVERS, create_warm_server
 
-    server = create_warm_server(server_options)
+    # The backbone runs while Streamlit starts.
+    server = SERVERS[""] = create_warm_server(server_options)
     try:
-        from roi_viz.app import streamlit_adapter  # takes half a second, in which the backbone runs
-
-        streamlit_adapter.run_server(server, streamlit_arguments)
+        run_streamlit = entry_points(group="console_scripts")["streamlit"].load()
+        run_streamlit(["run", str(find_app_script()), *streamlit_arguments], standalone_mode=False)
+    except click.ClickException as error:
+        raise InputError("{reason}", reason=error.format_message()) from error
+    except click.Abort as error:
+        raise KeyboardInterrupt from error
     finally:
         server.stop_workers()
 

@@ -66,7 +66,7 @@ def _draw_lines(image: Image.Image, style: styles.Style, polylines: Array) -> No
     if not style.width:
         return
     draw = ImageDraw.Draw(image, "RGBA")
-    if pattern := appearance.DASH_PATTERNS[style.dash]:
+    if pattern := [length * max(style.width, 1.5) for length in styles.DASH_PATTERNS[style.dash]]:
         paths = [dash for polyline in polylines for dash in _split_dashes(polyline, *pattern)]
     else:
         paths = polylines.reshape(len(polylines), -1).tolist()
@@ -94,7 +94,7 @@ def _fill_polygons(image: Image.Image, style: styles.Style, polygons: Array) -> 
         mask_draw.polygon(polygon.ravel().tolist(), 255)
     filled = Image.blend(image, Image.new("RGB", image.size, style.color[:7]), style.fill_opacity)
     if style.is_hatched:
-        draw, spacing = ImageDraw.Draw(filled, "RGBA"), round(appearance.HATCH_SPACING * SUPERSAMPLING * math.sqrt(2))
+        draw, spacing = ImageDraw.Draw(filled, "RGBA"), round(styles.HATCH_SPACING * SUPERSAMPLING)
         for offset in range(0, sum(image.size), spacing):
             draw.line((offset, 0, 0, offset), styles.HALO_COLOR, SUPERSAMPLING)
     image.paste(filled, mask=mask)

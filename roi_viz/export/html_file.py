@@ -15,7 +15,7 @@ from roi_viz.pages.protocol import Frame
 from roi_viz.pages.registry import get_tab
 from roi_viz.pages.state import AppState
 from roi_viz.resolvers.base import ResolverContext
-from roi_viz.scene.blocks import Chart, Paragraph, Text, create_column, create_toolbar, iterate_blocks
+from roi_viz.scene.blocks import Paragraph, Text, create_column, create_toolbar
 from roi_viz.scene.rasters import ImageLayer
 from roi_viz.scene.serialization import serialize_json
 from roi_viz.scene.text import Span
@@ -30,10 +30,11 @@ _DOCUMENT = Markup("""<!doctype html>
 <script type="application/json" id="snapshot">{snapshot}</script>
 <script type="importmap">{import_map}</script>
 <script type="module">
-  import {{ mountViewer }} from "roi-viz/viewer.js";
+  import {{ Viewer }} from "roi-viz/viewer.js";
 
   const {{ imageUrls, ...transport }} = JSON.parse(document.getElementById("snapshot").textContent);
-  mountViewer(document.getElementById("viewer"), {{ ...transport, getImageUrl: (key) => imageUrls[key] }});
+  const loadImage = async ({{ key }}) => imageUrls[key];
+  new Viewer(document.getElementById("viewer"), {{ ...transport, loadImage }}).startViewer();
 </script>
 </html>
 """)
@@ -45,7 +46,6 @@ def export_html(state: AppState, context: ResolverContext, environment: Environm
     frame = source.build_frame(state)
     assert frame.chrome
     layers = {panel.background for panel in list_panels(frame) if isinstance(panel.background, ImageLayer)}
-    has_chart = any(isinstance(block, Chart) for block in iterate_blocks(frame.body))
     snapshot = {
         "isStatic": True,
         "initialFrame": _remove_controls(frame, gettext(get_tab(state).headline), describe_settings(state, source)),
@@ -53,7 +53,7 @@ def export_html(state: AppState, context: ResolverContext, environment: Environm
             layer.key: encode_data_url("image/jpeg", encode_display_jpeg(source.load_image(layer))) for layer in layers
         },
         "stylesheetUrl": encode_data_url("text/css;charset=utf-8", (FRONTEND_DIRECTORY / "viewer.css").read_bytes()),
-        "plotlyUrl": encode_data_url("text/javascript", read_plotly_script()) if has_chart else "",
+        "plotlyUrl": encode_data_url("text/javascript", read_plotly_script()),
     }
     document = _DOCUMENT.format(
         language=frame.chrome.language,
@@ -68,8 +68,8 @@ def _remove_controls(frame: Frame, headline: str, settings_text: str) -> Frame:
     """Return `frame` without the toolbars, which hold the names of all uploads, and without the link."""
     assert frame.chrome
     empty = create_toolbar()
-    chrome = replace(frame.chrome, navigation=empty, actions=empty, tabs=empty, toolbar=empty, focus="")
-    chrome = replace(chrome, headline=chrome.headline and Span(headline, is_bold=True))
+    chrome = replace(frame.chrome, navigation=None, actions=empty, tabs=None, toolbar=empty, focus="")
+    chrome = replace(chrome, headline=chrome.headline and (Span(headline, is_bold=True),))
     settings = Text("settings", [Paragraph(settings_text, "note", "roi-settings")])
     return replace(frame, query="", chrome=chrome, body=create_column(settings, frame.body))
 

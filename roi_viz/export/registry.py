@@ -1,11 +1,9 @@
 """The files that *Share* offers, by name. An exporter's module is imported on first use, to keep start-up quick."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from roi_viz.errors import get_choice
 from roi_viz.pages.inputs import Environment
 from roi_viz.pages.state import AppState
 from roi_viz.resolvers.base import ResolverContext
@@ -28,18 +26,11 @@ class Exporter:
     build: BuildFile
 
 
-def get_exporter(name: str) -> Exporter:
-    """Return the exporter for a key of `EXPORTERS` or for `svg:{panel id}`. Raise `InputError` for any other name."""
-    if match := re.fullmatch(r"svg:([\w.-]{1,64})", name, re.ASCII):
-        return Exporter(f"roi-viz-{match[1]}.svg", "image/svg+xml", _import_lazily("svg:export_svg", panel_id=match[1]))
-    return get_choice(EXPORTERS, name, "export")
-
-
-def _import_lazily(target: str, **options: object) -> BuildFile:
+def _import_lazily(target: str) -> BuildFile:
     """Return a function that calls `target`, which is `module:function` relative to this package."""
 
     def build_file(state: AppState, context: ResolverContext, environment: Environment) -> bytes:
-        data: bytes = resolve_name(f"{__package__}.{target}")(state, context, environment, **options)
+        data: bytes = resolve_name(f"{__package__}.{target}")(state, context, environment)
         return data
 
     return build_file

@@ -1,10 +1,8 @@
-"""A panel at a known size in pixels. The Plotly, SVG and GIF renderers all draw what this module resolves."""
+"""A panel at a known size in pixels. `figure()` and the GIF draw what this module resolves."""
 
-import math
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from io import BytesIO
 from typing import Self
 
 import numpy as np
@@ -19,12 +17,8 @@ from roi_viz.scene.shapes import Labels, Lines, Shape
 type LoadImage = Callable[[ImageLayer], SourceImage]
 
 TEXT_COLOR, MUTED_TEXT_COLOR, PANEL_COLOR = "#1f2430", "#5d6675", "#f1f3f6"
-FONT_FAMILY = "system-ui, 'Segoe UI', 'Noto Sans', 'PingFang SC', 'Microsoft YaHei', sans-serif"
 TITLE_SIZE, SUBTITLE_SIZE, TICK_SIZE = 17, 13, 12  # in pixels
-DASH_PATTERNS = {"solid": (), "dash": (8, 5), "dot": (2, 4)}  # lengths of stroke and gap, in pixels
-HATCH_SPACING = 6  # in pixels
 _MAX_ROW_ASPECT = 2
-_EMBEDDED_SIDE = 1024  # in pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +81,6 @@ class Background:
     @property
     def resampling(self) -> Image.Resampling:
         return Image.Resampling.BILINEAR if self.is_smooth else Image.Resampling.NEAREST
-
-    def encode_data_url(self) -> str:
-        """Return the image as a `data:` URL. Cells are enlarged first, since many viewers smooth every image."""
-        factor = _EMBEDDED_SIDE / max(self.image.size)
-        factor = min(factor, 1) if self.is_smooth else math.ceil(factor)
-        size = math.ceil(self.image.width * factor), math.ceil(self.image.height * factor)
-        image_format = "jpeg" if self.is_smooth else "png"
-        self.image.resize(size, self.resampling).save(file := BytesIO(), image_format, quality=90)
-        return encode_data_url(f"image/{image_format}", file.getvalue())
 
 
 def fit_row(panels: Sequence[Panel], max_width: float, max_height: float) -> list[Viewport]:

@@ -1,8 +1,8 @@
 // Decodes the arrays that roi_viz/scene/serialization.py writes.
 
-export function decodeArray({ base64 = "", is_uint8 }) {
-  const bytes = Uint8Array.fromBase64(base64);
-  return is_uint8 ? bytes : new Float32Array(bytes.buffer);
+export function decodeArray({ bdata, dtype }) {
+  const bytes = Uint8Array.fromBase64(bdata);
+  return dtype === "u1" ? bytes : new Float32Array(bytes.buffer);
 }
 
 export function convertRgbToRgba(rgb) {
@@ -13,4 +13,8 @@ export function convertRgbToRgba(rgb) {
     rgba[target + 2] = rgb[source + 2];
   }
   return rgba;
+}
+
+export function getShape({ shape }) {
+  return shape.split(",").map(Number);
 }

@@ -43,7 +43,11 @@ export class BoxEditor {
 
   findGestureAt(event) {
     const point = this.panel.convertToPixels(this.panel.getPointerPosition(event));
-    return findGesture(this.screenBox, point, event.pointerType === "touch" ? 20 : 9);
+    const gesture = findGesture(this.screenBox, point, event.pointerType === "touch" ? 20 : 9);
+    // A box that covers the view leaves no outside to start a new one from.
+    const [x1, y1, x2, y2] = this.screenBox;
+    const coversView = x1 <= 1 && y1 <= 1 && x2 >= this.panel.size[0] - 1 && y2 >= this.panel.size[1] - 1;
+    return gesture === "move" && coversView ? "draw" : gesture;
   }
 
   getCursor(event) {

@@ -1,5 +1,5 @@
-// Draws the shapes and rasters of roi_viz/scene on a canvas.
-import { convertRgbToRgba, decodeArray } from "./arrays.js";
+// Draws the shapes and rasters of roi_viz/scene on a canvas: for a preview, and until Plotly has drawn a frame.
+import { convertRgbToRgba, decodeArray, getShape } from "./arrays.js";
 
 // These four mirror roi_viz/scene/styles.py and shapes.py; a test keeps them equal.
 const FIT_TOLERANCE = 1.22;
@@ -10,7 +10,7 @@ const DASHES = { solid: [], dash: [4, 2.5], dot: [1, 1.5] }; // in line widths
 const HATCH_SPACING = 7;
 
 export function createRasterCanvas({ pixels }, canvas = document.createElement("canvas")) {
-  const [height, width] = pixels.shape;
+  const [height, width] = getShape(pixels);
   Object.assign(canvas, { width, height });
   if (width && height) {
     canvas.getContext("2d").putImageData(new ImageData(convertRgbToRgba(decodeArray(pixels)), width, height), 0, 0);
@@ -21,7 +21,13 @@ export function createRasterCanvas({ pixels }, canvas = document.createElement("
 // Returns the font size of a Labels shape in pixels, or 0 if it would be smaller than `minFontSize`.
 export function resolveFontSize({ size, max_size }, pixelsPerUnit, { scale, minFontSize }) {
   const fontSize = Math.min(Math.max(size * scale, minFontSize), max_size * pixelsPerUnit || Infinity);
-  return fontSize * FIT_TOLERANCE >= minFontSize ? Math.max(fontSize, minFontSize) : 0;
+  // Whole sizes reuse the browser's glyph cache while the view zooms.
+  return fontSize * FIT_TOLERANCE >= minFontSize ? Math.max(Math.floor(fontSize), minFontSize) : 0;
+}
+
+// Returns the diameter of a Markers shape in pixels.
+export function resolveMarkerSize({ size, max_size }, pixelsPerUnit, { scale }) {
+  return Math.max(Math.min(size * scale, max_size * pixelsPerUnit || Infinity), MIN_MARKER_SIZE);
 }
 
 export class ShapePainter {
@@ -29,7 +35,6 @@ export class ShapePainter {
   constructor(context, transform, theme) {
     Object.assign(this, { context, transform, theme });
     this.pixelsPerUnit = Math.abs(transform.scaleX);
-    this.fontSizes = [];
     context.lineJoin = "round";
   }
 
@@ -49,7 +54,7 @@ export class ShapePainter {
   drawLines({ style, points }) {
     const { context } = this;
     const coordinates = this.transformPoints(decodeArray(points));
-    const lineLength = 2 * points.shape[1];
+    const lineLength = 2 * getShape(points)[1];
     const path = new Path2D();
     for (let index = 0; index < coordinates.length; index += 2) {
       path[index % lineLength ? "lineTo" : "moveTo"](coordinates[index], coordinates[index + 1]);
@@ -65,8 +70,7 @@ export class ShapePainter {
 
   drawMarkers({ style, points, size, max_size }) {
     const coordinates = this.transformPoints(decodeArray(points));
-    const maxSize = max_size * this.pixelsPerUnit || Infinity;
-    const radius = Math.max(Math.min(size * this.theme.scale, maxSize), MIN_MARKER_SIZE) / 2;
+    const radius = resolveMarkerSize({ size, max_size }, this.pixelsPerUnit, this.theme) / 2;
     const path = new Path2D();
     for (let index = 0; index < coordinates.length; index += 2) {
       const [x, y] = [coordinates[index], coordinates[index + 1]];
@@ -97,10 +101,8 @@ export class ShapePainter {
     const { context, theme } = this;
     const fontSize = resolveFontSize(labels, this.pixelsPerUnit, theme);
     if (!fontSize || !labels.texts.length) return;
-    this.fontSizes.push(fontSize);
     const coordinates = this.transformPoints(decodeArray(labels.points));
-    // Whole sizes reuse the browser's glyph cache while the view zooms.
-    context.font = `${Math.max(Math.floor(fontSize), theme.minFontSize)}px ${theme.fontFamily}`;
+    context.font = `${fontSize}px ${theme.fontFamily}`;
     Object.assign(context, { textAlign: labels.align, textBaseline: "middle" });
     labels.texts.forEach((text, index) => {
       const [x, y] = [coordinates[2 * index], coordinates[2 * index + 1]];

@@ -1,74 +1,53 @@
-// A Chart. Plotly is loaded when the first one appears, so pages without charts never wait for it.
-import { createElement, setRichText, setText } from "./dom.js";
+// A Chart: a Plotly figure that a page defines itself. It is not redrawn during a drag.
+import { FigureView, hasRangeChange, hasTouchScreen } from "./figure.js";
+import { EXPORT_SIZE, EXPORT_THEME, applyTheme, createConfig } from "./plotly.js";
 
-const GRID_COLOR = "rgba(128,128,128,0.25)";
-const CONFIG = { displayModeBar: false };
+export class ChartView extends FigureView {
+  revision = 1; // Plotly keeps the user's zoom until this changes
 
-function loadPlotly(context) {
-  context.plotlyLoading ??= new Promise((resolve, reject) => {
-    const onerror = () => {
-      context.plotlyLoading = null;
-      reject(new Error(`Cannot load ${context.transport.plotlyUrl}.`));
-    };
-    document.head.append(createElement("script", { src: context.transport.plotlyUrl, onload: resolve, onerror }));
-  });
-  return context.plotlyLoading;
-}
-
-// Returns the chart's layout with the page's colors and font.
-export function applyTheme(layout, { textColor, fontFamily, scale, minFontSize }) {
-  const font = { color: textColor, family: fontFamily, size: Math.max(13 * scale, minFontSize) };
-  const axis = {
-    gridcolor: GRID_COLOR,
-    zerolinecolor: GRID_COLOR,
-    automargin: true,
-    fixedrange: true,
-    title: { font },
-  };
-  const template = {
-    layout: { xaxis: axis, yaxis: axis, legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" } },
-  };
-  const margin = { l: 8, r: 8, t: 8, b: 8 };
-  return { template, margin, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)", ...layout, font };
-}
-
-export class ChartView {
   constructor(context, block) {
-    this.context = context;
-    this.title = createElement("h2");
-    this.subtitle = createElement("p", { className: "note" });
-    this.graph = createElement("div", { className: "graph" });
-    this.graph.dataset.testid = `roi-${block.id}`;
-    const caption = createElement("figcaption", {}, this.title, this.subtitle);
-    this.element = createElement("figure", { className: "chart" }, caption, this.graph);
-    this.resizeObserver = new ResizeObserver(() => this.block && this.paintPanel());
-    this.resizeObserver.observe(this.graph);
+    super(context, block, "chart");
+    this.element.append(this.area);
   }
 
   updateBlock(block, isPreview) {
     const signature = JSON.stringify([block.data, block.layout]);
     this.element.classList.toggle("is-stale", isPreview && signature !== this.signature);
-    if (isPreview && this.block) return;
-    setText(this.title, block.title);
-    setRichText(this.subtitle, block.subtitle, this.context.client);
-    this.element.style.setProperty("--height", block.height);
-    if (signature === this.signature) return;
-    Object.assign(this, { block, signature });
-    this.paintPanel();
+    if (isPreview && this.signature) return;
+    this.block = block;
+    this.updateCaption();
+    if (signature !== this.signature || !this.graph.on) this.resetZoom();
+    this.signature = signature;
   }
 
-  paintPanel() {
-    const drawChart = () => {
-      const { clientWidth: width, clientHeight: height } = this.graph;
-      if (!width || !height) return;
-      const { data, layout } = structuredClone(this.block); // Plotly writes into its arguments
-      return Plotly.react(this.graph, data, { ...applyTheme(layout, this.context.theme), width, height }, CONFIG);
-    };
-    this.context.client.trackTask(loadPlotly(this.context).then(drawChart, () => (this.signature = null)));
+  paintFigure() {
+    this.context.figureQueue.addView(this);
   }
 
-  disposeView() {
-    this.resizeObserver.disconnect();
-    globalThis.Plotly?.purge(this.graph);
+  buildFigure([width, height], theme) {
+    const { data, layout } = structuredClone(this.block); // Plotly writes into its arguments
+    const dragmode = hasTouchScreen() ? false : "zoom"; // a finger scrolls the page until it picks a tool
+    return { data, layout: { ...applyTheme(layout, theme), width, height, dragmode, uirevision: this.revision } };
+  }
+
+  async drawFigure() {
+    if (!this.size?.every(Boolean)) return;
+    const isFirst = !this.graph.on;
+    await this.plotFigure(this.buildFigure(this.size, this.context.theme), createConfig(this.context.messages));
+    if (isFirst) this.graph.on("plotly_doubleclick", () => this.resetZoom());
+  }
+
+  buildExport() {
+    return this.buildFigure(EXPORT_SIZE, EXPORT_THEME);
+  }
+
+  handleRelayout(changes) {
+    if (hasRangeChange(changes)) this.markZoom(true);
+  }
+
+  resetZoom() {
+    this.revision++;
+    this.markZoom(false);
+    this.paintFigure();
   }
 }

@@ -6,13 +6,8 @@ const MIN_FOLLOW_INTERVAL_MS = 50;
 
 const waitMs = (delayMs) => new Promise((resolve) => setTimeout(resolve, delayMs));
 
-// The host answered, and refused. Any other error means that it could not be reached, and the request is retried.
-export class RefusalError extends Error {
-  constructor(message, status) {
-    super(message);
-    this.status = status;
-  }
-}
+// The host refused a request. The message, if there is one, is for the user.
+export class RefusalError extends Error {}
 
 export class FrameClient {
   query = "";
@@ -41,6 +36,11 @@ export class FrameClient {
     });
   }
 
+  // While a frame is being shown: whether further actions are queued behind its own.
+  get hasLaterActions() {
+    return this.#queuedCount > 1;
+  }
+
   // Shows the state in the address bar: at start-up, and after Back or Forward. Unsent actions are dropped.
   openAddress() {
     this.#isLink = this.#navigationCount++ === 0;
@@ -50,6 +50,7 @@ export class FrameClient {
 
   // Applies an action to the state. Resolves to the resulting frame, or to undefined if there is none.
   commitAction(action, { replacesHistory = false } = {}) {
+    if (this.transport.isStatic) return Promise.resolve();
     this.actionCount++;
     if (Object.keys(action).length) this.#isLink = false;
     this.previews.setAction(null);
@@ -65,9 +66,10 @@ export class FrameClient {
     this.#reportActivity();
   }
 
-  uploadFiles(kind, files) {
+  // `uploading` resolves to the upload's id.
+  uploadFiles(kind, files, uploading = this.transport.uploadFiles(kind, files)) {
     return this.#runTransfer("uploading", async () => {
-      const uploadId = await this.#sendUntilAnswered(() => this.#sendUpload({ kind, files }), 20);
+      const uploadId = await uploading;
       await this.uploadStore.saveUpload(uploadId, { kind, files });
       this.#failedUploadIds.delete(uploadId);
       await this.commitAction({ attached_upload: uploadId });
@@ -77,15 +79,8 @@ export class FrameClient {
   removeUpload(uploadId, changes) {
     return this.#runTransfer("", async () => {
       await this.uploadStore.deleteUpload(uploadId);
-      await this.#sendUntilAnswered(() => this.transport.removeUpload(uploadId, this.token));
+      await this.transport.removeUpload(uploadId);
       await this.commitAction({ changes });
-    });
-  }
-
-  requestExport(name) {
-    return this.#runTransfer("preparing", async () => {
-      await this.#enqueueRequest({}, true); // restores the uploads after a server restart
-      return this.transport.requestExport(name, this.#buildRequest({}));
     });
   }
 
@@ -132,7 +127,7 @@ export class FrameClient {
 
   async #requestCommittedFrame(action) {
     for (;;) {
-      const frame = await this.#sendUntilAnswered(() => this.transport.requestFrame(this.#buildRequest(action)));
+      const frame = await this.transport.requestFrame(this.#buildRequest(action));
       if (!frame.missing_uploads.length) return frame;
       for (const uploadId of frame.missing_uploads) await this.#restoreUpload(uploadId);
     }
@@ -141,31 +136,11 @@ export class FrameClient {
   async #restoreUpload(uploadId) {
     try {
       const upload = await this.uploadStore.loadUpload(uploadId);
-      const restoredId = upload && (await this.#sendUntilAnswered(() => this.#sendUpload(upload), 20));
+      const restoredId = upload && (await this.transport.uploadFiles(upload.kind, upload.files));
       if (restoredId !== uploadId) this.#failedUploadIds.add(uploadId);
     } catch (error) {
       this.#failedUploadIds.add(uploadId);
       this.display.showError(error);
-    }
-  }
-
-  #sendUpload({ kind, files }) {
-    return this.transport.uploadFiles(kind, files, this.token, this.frame?.chrome.language ?? "en");
-  }
-
-  async #sendUntilAnswered(sendRequest, maxAttemptCount = Infinity) {
-    try {
-      for (let attemptCount = 1; ; attemptCount++) {
-        try {
-          return await sendRequest();
-        } catch (error) {
-          if (error instanceof RefusalError || attemptCount >= maxAttemptCount) throw error;
-          this.display.setOffline(true);
-          await waitMs(RETRY_DELAY_MS);
-        }
-      }
-    } finally {
-      this.display.setOffline(false);
     }
   }
 

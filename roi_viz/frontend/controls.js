@@ -45,14 +45,16 @@ export class SelectView {
   updateBlock(block) {
     this.block = block;
     const isMenu = block.appearance === "menu";
-    const labels = block.options.map(({ value = "", label = "" }) => [value, label]);
+    const labels = block.options.map(({ value = "", label = "", tooltip = "" }) => [value, label, tooltip]);
+    const createSegment = ([value, label, title], index) => {
+      const button = createButton(label, () => this.chooseOption(index), `button is-${block.appearance}`);
+      button.dataset.control = `${block.id}-${value}`;
+      return Object.assign(button, { title });
+    };
     if (JSON.stringify(labels) !== this.signature) {
       this.signature = JSON.stringify(labels);
       if (isMenu) this.select.replaceChildren(...labels.map(([value, label]) => new Option(label, value)));
-      else
-        this.segments.replaceChildren(
-          ...labels.map(([, label], index) => createButton(label, () => this.chooseOption(index))),
-        );
+      else this.segments.replaceChildren(...labels.map(createSegment));
     }
     const selectedIndex = labels.findIndex(([value]) => value === (block.value ?? ""));
     this.select.selectedIndex = selectedIndex;

@@ -1,23 +1,5 @@
-// The controls that move data in or out: Upload, Download and ShareLink.
+// The viewer's own Upload and ShareLink, for Present and the static site.
 import { createButton, createElement, setChildren, setText } from "./dom.js";
-
-// A text area with a button that copies it. The Clipboard API is missing on a classroom's plain HTTP address.
-class CopyableText {
-  constructor(context, rows) {
-    this.context = context;
-    this.textArea = createElement("textarea", { readOnly: true, rows, onfocus: () => this.textArea.select() });
-    this.button = createButton("", () => {
-      this.textArea.select();
-      if (document.execCommand("copy")) setText(this.button, context.messages.copied);
-    });
-    this.element = createElement("div", { className: "copyable" }, this.textArea, this.button);
-  }
-
-  showText(text) {
-    this.textArea.value = text;
-    setText(this.button, this.context.messages.copy);
-  }
-}
 
 export class UploadView {
   constructor(context, block) {
@@ -60,39 +42,21 @@ export class UploadView {
   }
 }
 
-export class DownloadView {
-  constructor(context, block) {
-    this.context = context;
-    this.button = createButton("", () => (block.is_inline ? this.showInline() : context.downloadExport(block.id)));
-    this.button.dataset.control = block.id;
-    this.element = createElement("div", { className: "download" }, this.button);
-  }
-
-  updateBlock(block) {
-    this.block = block;
-    setText(this.button, block.label);
-    if (this.query !== this.context.client.query) setChildren(this.element, [this.button]);
-  }
-
-  async showInline() {
-    if (this.element.children.length > 1) return setChildren(this.element, [this.button]);
-    this.query = this.context.client.query;
-    const file = await this.context.client.requestExport(this.block.id);
-    if (!file) return;
-    const code = new CopyableText(this.context, 12);
-    code.showText(await file.blob.text());
-    setChildren(this.element, [this.button, code.element]);
-  }
-}
-
 export class ShareLinkView {
   constructor(context) {
-    this.link = new CopyableText(context, 3);
-    this.link.textArea.ariaLabel = "URL";
-    this.element = this.link.element;
+    this.context = context;
+    this.textArea = createElement("textarea", { readOnly: true, rows: 3, ariaLabel: "URL" });
+    this.textArea.onfocus = () => this.textArea.select();
+    // The Clipboard API is missing on a classroom's plain HTTP address.
+    this.button = createButton("", () => {
+      this.textArea.select();
+      if (document.execCommand("copy")) setText(this.button, context.messages.copied);
+    });
+    this.element = createElement("div", { className: "copyable" }, this.textArea, this.button);
   }
 
   updateBlock() {
-    this.link.showText(location.href);
+    this.textArea.value = location.href;
+    setText(this.button, this.context.messages.copy);
   }
 }

@@ -43,3 +43,23 @@ export function applyGesture(gesture, box, start, end, step) {
 export function formatBox(box, scale = 1, offset = [0, 0, 0, 0]) {
   return box.map((value, index) => Number(((value - offset[index]) * scale).toFixed(4))).join();
 }
+
+// Returns `view` with its sides multiplied by `factor`. The point `center` keeps its position on screen.
+export function scaleView(view, factor, center) {
+  return view.map((edge, index) => center[index % 2] + (edge - center[index % 2]) * factor);
+}
+
+// Returns `view`, widened to `aspect` and `minSide` and moved inside `bounds`; or null if it then covers `bounds`.
+export function fitView([x1, y1, x2, y2], bounds, aspect = 0, minSide = 0) {
+  const height = Math.max(y2 - y1, minSide, aspect && (x2 - x1) / aspect, aspect && minSide / aspect);
+  const sides = [aspect ? height * aspect : x2 - x1, height];
+  const starts = [(x1 + x2 - sides[0]) / 2, (y1 + y2 - sides[1]) / 2];
+  if (bounds) {
+    if (sides.every((side, axis) => side >= 0.99 * (bounds[axis + 2] - bounds[axis]))) return null;
+    for (const axis of [0, 1]) {
+      sides[axis] = Math.min(sides[axis], bounds[axis + 2] - bounds[axis]);
+      starts[axis] = clampValue(starts[axis], bounds[axis], bounds[axis + 2] - sides[axis]);
+    }
+  }
+  return [...starts, starts[0] + sides[0], starts[1] + sides[1]];
+}

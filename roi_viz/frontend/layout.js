@@ -35,30 +35,38 @@ export function hasClippedCaption(body) {
 
 // Returns the figure height above which no figure grows, because the width of its column limits it.
 function measureUsefulHeight(body) {
-  if (body.querySelector(".graph, .table-scroller[style*=max-height]")) return innerHeight;
+  if (body.querySelector(".chart, .table-scroller[style*=max-height]")) return innerHeight;
   const getHeight = (area) => area.offsetHeight / area.closest(".panel").style.getPropertyValue("--height");
   return Math.min(Math.ceil(Math.max(0, ...[...body.querySelectorAll(".area")].map(getHeight))) + 2, innerHeight);
 }
 
-export function fitFigures(root, body) {
+// Returns the distance from the top of the window to `element` when nothing is scrolled.
+export function measurePageTop(element) {
+  let { top } = element.getBoundingClientRect();
+  for (let parent = element.parentElement; parent; parent = parent.parentElement) top += parent.scrollTop;
+  return Math.ceil(top);
+}
+
+// Returns the pixels by which the page, without its parts below the fold, is higher than the window.
+export function measureOverflow(body) {
+  const belowFold = [...body.querySelectorAll(".is-below-fold:not(.is-below-fold *)")];
+  const excludedHeight = belowFold.reduce((sum, element) => sum + element.offsetHeight, 0);
+  return measurePageTop(body) + Math.ceil(body.getBoundingClientRect().height) - excludedHeight - innerHeight;
+}
+
+export function fitFigures(body) {
   // Set on each figure, because a change on an ancestor would recompute the style of the whole page.
   const figures = body.querySelectorAll("figure, .table");
   const setHeight = (height) => {
     for (const figure of figures) figure.style.setProperty("--figure-height", `${height}px`);
     alignCaptions(body);
   };
-  const measureOverflow = () => {
-    const belowFold = [...body.querySelectorAll(".is-below-fold:not(.is-below-fold *)")];
-    const excludedHeight = belowFold.reduce((sum, element) => sum + element.offsetHeight, 0);
-    const bottom = body.getBoundingClientRect().bottom - root.getBoundingClientRect().top + root.scrollTop;
-    return bottom - excludedHeight - innerHeight;
-  };
   if (innerWidth <= PHONE_WIDTH) return setHeight(0.6 * innerHeight);
   setHeight(innerHeight);
-  if (measureOverflow() <= 0) return;
+  if (measureOverflow(body) <= 0) return;
   const height = findFittingHeight(MIN_HEIGHT_FRACTION * innerHeight, measureUsefulHeight(body), (candidate) => {
     setHeight(candidate);
-    return measureOverflow();
+    return measureOverflow(body);
   });
   if (height === null) setHeight(SCROLLING_HEIGHT_FRACTION * innerHeight);
 }

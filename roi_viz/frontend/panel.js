@@ -1,37 +1,39 @@
-// A Panel: its caption, background, shapes and ticks, and the pointer and keyboard events on it.
+// A Panel. Plotly draws it at rest. A canvas covers that drawing for a preview, and until Plotly has caught up.
 import { BoxEditor } from "./box_editor.js";
 import { ShapePainter } from "./canvas.js";
-import { createButton, createElement, saveFile, setRichText, setText, updateProperties } from "./dom.js";
-import { formatBox } from "./geometry.js";
+import { createElement, setText, updateProperties } from "./dom.js";
+import { FigureView, hasRangeChange, hasTouchScreen } from "./figure.js";
+import { fitView, formatBox } from "./geometry.js";
+import { completeFigure, encodeRaster } from "./panel_figure.js";
+import { PanelGestures } from "./panel_gestures.js";
+import { PanelImage } from "./panel_image.js";
+import { EXPORT_SIZE, EXPORT_THEME, createConfig } from "./plotly.js";
 
-const CLICK_TOLERANCE_PIXELS = 3;
-// The browser holds `pointermove` back until the next frame. Where it exists, `pointerrawupdate` comes at once.
-const DRAG_EVENTS = ["pointerrawupdate", "pointermove"];
+const MIN_PLOTLY_SIDE = 10; // Plotly ignores a smaller width or height
+const MIN_ZOOMABLE_WIDTH = 160; // a smaller panel is a thumbnail
+const MIN_ZOOMED_SIDE = 2; // in pixels of an image, or cells of a map
 
-export class PanelView {
+export class PanelView extends FigureView {
+  size = [0, 0];
+  zoom = null; // a part of `block.view`
+  tool = null; // the drag mode that the user has picked
+
   constructor(context, block) {
-    Object.assign(this, { context, client: context.client, block, size: [0, 0] });
-    this.title = createElement("h2");
-    this.subtitle = createElement("p", { className: "note" });
-    this.image = createElement("img", { alt: "", draggable: false, hidden: true });
+    super(context, block, "panel");
+    this.image = new PanelImage(context, () => this.paintFigure());
     this.canvas = createElement("canvas");
     this.scratchCanvas = createElement("canvas");
     this.boxEditor = new BoxEditor(this, context.client);
-    this.zoomOutline = createElement("div", { className: "zoom-outline", hidden: true });
-    const layers = createElement("div", { className: "layers" }, this.image, this.canvas, this.zoomOutline);
-    this.area = createElement("div", { className: "area" }, layers, this.boxEditor.element);
-    this.area.dataset.testid = `roi-${block.id}`;
+    const layers = createElement("div", { className: "layers" }, this.image.element, this.canvas);
+    this.area.append(layers, this.boxEditor.element);
     this.axes = ["x-ticks", "y-ticks"].map((className) => createElement("div", { className }));
     this.axisLabel = createElement("p", { className: "note axis-label" });
-    this.plot = createElement("div", { className: "plot" }, this.area, ...this.axes);
-    this.caption = createElement("figcaption", {}, this.title, this.subtitle, this.createTools());
-    this.element = createElement("figure", { className: "panel" }, this.caption, this.plot, this.axisLabel);
-    this.addListeners();
-    this.resizeObserver = new ResizeObserver(([{ contentRect }]) => {
-      this.size = [contentRect.width, contentRect.height];
-      this.paintPanel();
-    });
-    this.resizeObserver.observe(this.area);
+    this.element.append(createElement("div", { className: "plot" }, this.area, ...this.axes), this.axisLabel);
+    this.gestures = new PanelGestures(this);
+  }
+
+  get view() {
+    return this.zoom ?? this.block.view;
   }
 
   get aspect() {
@@ -39,23 +41,37 @@ export class PanelView {
     return this.block.plot_aspect || (x2 - x1) / (y2 - y1);
   }
 
+  // The caption holds the button that ends a zoom.
+  get isZoomable() {
+    return this.size[0] >= MIN_ZOOMABLE_WIDTH && !this.caption.hidden;
+  }
+
+  get isZoomed() {
+    return Boolean(this.zoom || this.block.is_zoomed);
+  }
+
+  get editsBox() {
+    return Boolean(this.block.draggable) && !this.tool && !this.context.transport.isStatic;
+  }
+
   // Maps panel units to CSS pixels of the area. The y axis of a plot runs up.
   get transform() {
-    const [x1, y1, x2, y2] = this.block.view;
+    const [x1, y1, x2, y2] = this.view;
     const [top, bottom] = this.block.plot_aspect ? [y2, y1] : [y1, y2];
     const [scaleX, scaleY] = [this.size[0] / (x2 - x1), this.size[1] / (bottom - top)];
     return { scaleX, scaleY, offsetX: -x1 * scaleX, offsetY: -top * scaleY };
   }
 
-  updateBlock(block) {
-    this.block = block;
-    const { element, area } = this;
-    setText(this.title, block.title);
-    setRichText(this.subtitle, block.subtitle, this.client);
+  updateBlock(block, isPreview) {
+    const { element, area, context } = this;
+    // A zoom ends with the box that it was made for, unless the user drew the new box inside that zoom.
+    const isNewSubject = this.subject !== context.subject && !this.boxEditor.editedBox;
+    if (isNewSubject || String(block.view) !== String(this.block.view) || (block.zoom_parameter && !isPreview))
+      this.zoom = null;
+    Object.assign(this, { block, subject: context.subject, figure: isPreview ? null : context.figures[block.id] });
+    this.updateCaption();
     setText(this.axisLabel, block.x_label);
-    updateProperties(this.caption, { hidden: !block.title && !block.subtitle });
     element.style.setProperty("--aspect", this.aspect.toFixed(4));
-    element.style.setProperty("--height", block.height);
     element.classList.toggle("has-x-ticks", block.x_ticks.length > 0);
     element.classList.toggle("has-y-ticks", block.y_ticks.length > 0);
     element.classList.toggle("is-plot", block.plot_aspect > 0);
@@ -64,18 +80,14 @@ export class PanelView {
     const takesKeys = block.draggable || Object.keys(block.key_changes).length > 0;
     updateProperties(area, {
       tabIndex: takesKeys ? 0 : -1,
-      role: takesKeys ? "application" : "img",
+      role: takesKeys ? "application" : "group",
       ariaLabel: [block.title, block.description].filter(Boolean).join(". "),
     });
     updateProperties(this.title, { title: block.description ?? "" });
     // A canvas's fallback content is what a screen reader gets of its numbers.
     setText(this.canvas, block.shapes.flatMap((shape) => shape.texts ?? []).join(" "));
-    this.loadImage();
-    this.paintPanel();
-  }
-
-  disposeView() {
-    this.resizeObserver.disconnect();
+    this.image.setBackground(block.background?.type === "ImageLayer" ? block.background : undefined);
+    this.paintFigure();
   }
 
   convertToPixels([x, y]) {
@@ -89,34 +101,27 @@ export class PanelView {
     return [(clientX - left - offsetX) / scaleX, (clientY - top - offsetY) / scaleY];
   }
 
-  getPointAction(event) {
-    const [x, y] = this.getPointerPosition(event);
-    return { point: { panel: this.block.id, x, y } };
+  // Returns all that Plotly's drawing depends on, or null for a preview.
+  getSignature() {
+    const { figure, view, size, tool, context, block } = this;
+    const images = [this.image.key, this.image.layers.map(({ area }) => area), block.background?.pixels];
+    return figure ? JSON.stringify([figure, view, size, tool, images, context.theme, context.messages]) : null;
   }
 
-  loadImage() {
-    const { background } = this.block;
-    updateProperties(this.image, { hidden: background?.type !== "ImageLayer" });
-    if (this.image.hidden || this.imageKey === background.key) return;
-    this.imageKey = background.key;
-    // The previous image must not show under the new image's overlays.
-    this.image.style.visibility = "hidden";
-    this.image.src = this.context.transport.getImageUrl(background.key, this.client.token);
-    const decoding = this.image.decode().then(
-      () => (this.image.style.visibility = ""),
-      () => this.imageKey === background.key && (this.imageKey = null), // the next frame loads it again
-    );
-    this.client.trackTask(decoding);
-  }
-
-  getImageRectangle() {
-    const [height, width] = this.block.background.size;
-    const { scaleX, scaleY, offsetX, offsetY } = this.transform;
-    return [offsetX, offsetY, width * scaleX, height * scaleY];
-  }
-
-  paintPanel() {
+  paintFigure() {
+    this.markZoom(this.isZoomed);
     if (!this.size[0] || !this.size[1]) return;
+    const signature = this.getSignature();
+    const isAtRest = signature !== null && signature === this.drawnSignature;
+    this.element.classList.toggle("is-at-rest", isAtRest);
+    this.boxEditor.updateHandles();
+    if (isAtRest) return;
+    this.paintCanvas();
+    this.context.figureQueue.postponeDrawing();
+    if (signature) this.context.figureQueue.addView(this);
+  }
+
+  paintCanvas() {
     const { canvas, block } = this;
     const [width, height] = this.size.map((length) => Math.round(length * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
@@ -127,122 +132,94 @@ export class PanelView {
     const painter = new ShapePainter(context, this.transform, this.context.theme);
     if (block.background?.type === "Raster") painter.drawRaster(block.background, this.scratchCanvas);
     painter.drawShapes(block.shapes);
-    canvas.dataset.fontSizes = painter.fontSizes.join();
-    if (!this.image.hidden) {
-      const [left, top, imageWidth, imageHeight] = this.getImageRectangle().map((length) => `${length}px`);
-      Object.assign(this.image.style, { left, top, width: imageWidth, height: imageHeight });
-    }
-    this.updateTicks();
-    this.boxEditor.updateHandles();
+    this.image.positionLayers((point) => this.convertToPixels(point));
+    [block.x_ticks, block.y_ticks].forEach((ticks, axis) => this.updateTicks(ticks, axis));
   }
 
-  updateTicks() {
-    [this.block.x_ticks, this.block.y_ticks].forEach((ticks, axis) => {
-      const getPercentage = (value) => (100 * this.convertToPixels([value, value])[axis]) / this.size[axis];
-      const positioned = ticks.map(([value, text]) => [getPercentage(value).toFixed(2), text]);
-      const signature = JSON.stringify(positioned);
-      if (this.axes[axis].signature === signature) return;
-      this.axes[axis].signature = signature;
-      const createTick = ([at, text]) => createElement("span", { style: `${axis ? "top" : "left"}:${at}%` }, text);
-      this.axes[axis].replaceChildren(...positioned.map(createTick));
-    });
+  updateTicks(ticks, axis) {
+    const getPercentage = (value) => (100 * this.convertToPixels([value, value])[axis]) / this.size[axis];
+    const positioned = ticks
+      .map(([value, text]) => [getPercentage(value).toFixed(2), text])
+      .filter(([percentage]) => percentage >= 0 && percentage <= 100);
+    const signature = JSON.stringify(positioned);
+    if (this.axes[axis].signature === signature) return;
+    this.axes[axis].signature = signature;
+    const createTick = ([at, text]) => createElement("span", { style: `${axis ? "top" : "left"}:${at}%` }, text);
+    this.axes[axis].replaceChildren(...positioned.map(createTick));
   }
 
-  createTools() {
-    const tools = createElement(
-      "div",
-      { className: "panel-tools" },
-      createButton("PNG", () => this.savePng()),
-    );
-    if (this.context.transport.requestExport) {
-      tools.append(createButton("SVG", () => this.context.downloadExport(`svg:${this.block.id}`)));
-    }
-    return tools;
+  buildFigure(size, theme) {
+    const { block, view } = this;
+    const figure = this.context.figures[block.id];
+    const isColorRaster = block.background?.type === "Raster" && figure.data[0].type !== "heatmap";
+    const images = isColorRaster
+      ? [{ source: encodeRaster(block.background), area: block.background.area }]
+      : this.image.layers;
+    return completeFigure({ figure, block, view, size, theme, images });
   }
 
-  savePng() {
-    const resolution = 2;
-    const [width, height] = this.size.map((length) => Math.round(length * resolution));
-    const canvas = createElement("canvas", { width, height });
-    const context = canvas.getContext("2d");
-    context.scale(resolution, resolution);
-    if (!this.image.hidden) context.drawImage(this.image, ...this.getImageRectangle());
-    const painter = new ShapePainter(context, this.transform, this.context.theme);
-    if (this.block.background?.type === "Raster") painter.drawRaster(this.block.background);
-    painter.drawShapes(this.block.shapes);
-    canvas.toBlob((blob) => saveFile(blob, `roi-viz-${this.block.id}.png`));
-  }
-
-  addListeners() {
-    const { area, client, boxEditor } = this;
-    area.onpointerdown = (event) => !event.button && event.isPrimary && this.trackPress(event);
-    area.onpointermove = (event) => {
-      if (this.isPressed || event.pointerType === "touch" || boxEditor.hasKeyEdit) return;
-      if (this.block.draggable) area.style.cursor = boxEditor.getCursor(event);
-      if (this.block.pointer === "hover") client.previewAction(this.getPointAction(event));
+  async drawFigure() {
+    const signature = this.getSignature();
+    if (!signature || signature === this.drawnSignature || Math.min(...this.size) < MIN_PLOTLY_SIDE) return;
+    const { block, context, isZoomable } = this;
+    const figure = this.buildFigure(this.size, context.theme);
+    // A finger scrolls the page, unless the panel is zoomed or it has picked a tool.
+    const defaultTool = block.draggable || !isZoomable ? false : hasTouchScreen() ? this.isZoomed && "pan" : "zoom";
+    figure.layout.dragmode = this.tool ?? defaultTool;
+    this.boxTool ??= {
+      ...{ name: "box", icon: Plotly.Icons.drawrect, attr: "dragmode", val: false },
+      click: () => this.selectTool(null),
     };
-    area.onpointerleave = () => !this.isPressed && this.block.pointer === "hover" && client.previewAction(null);
-    area.ondblclick = () =>
-      this.block.double_click_changes && client.commitAction({ changes: this.block.double_click_changes });
-    area.onkeydown = (event) => {
-      const changes = this.block.key_changes[event.key];
-      if (this.block.draggable) return boxEditor.handleArrowKey(event);
-      if (!changes) return;
-      event.preventDefault();
-      client.commitAction({ changes });
-    };
-    area.onkeyup = area.onblur = () => boxEditor.finishKeyEdit();
+    this.boxTool.title = context.messages.draw;
+    const config = createConfig(context.messages, block.draggable ? [this.boxTool] : []);
+    this.drawnSignature = signature;
+    await this.plotFigure(figure, isZoomable ? config : { ...config, displayModeBar: false, scrollZoom: false });
+    this.paintFigure();
+    this.image.requestDetail(this.view, this.size[0] * devicePixelRatio);
   }
 
-  // Listens on the window, so that the drag continues even if a new frame moves the panel in the document.
-  trackPress(pressEvent) {
+  buildExport() {
+    const height = Math.max(Math.min(EXPORT_SIZE[1], EXPORT_SIZE[0] / this.aspect), MIN_PLOTLY_SIDE);
+    const figure = this.buildFigure([Math.max(height * this.aspect, MIN_PLOTLY_SIDE), height], EXPORT_THEME);
+    figure.layout.xaxis.title = { text: this.axisLabel.innerHTML };
+    return figure;
+  }
+
+  selectTool(tool) {
+    this.tool = tool;
+    this.paintFigure();
+  }
+
+  handleRelayout(changes) {
+    if (changes.dragmode) return this.selectTool(changes.dragmode);
+    if (!hasRangeChange(changes)) return;
+    const { xaxis, yaxis, meta } = this.graph.layout;
+    const edges = [Math.min, Math.max].flatMap((select) => [select(...xaxis.range), select(...yaxis.range)]);
+    this.drawnSignature = null;
+    if (this.block.draggable && this.tool === "zoom") this.tool = null; // the next drag draws the box
+    this.commitZoom(edges.map((edge) => edge - meta.offset));
+  }
+
+  showZoom(view) {
     const { block } = this;
-    const drag = block.draggable
-      ? this.boxEditor.startDrag(pressEvent)
-      : block.zoom_parameter && this.startZoom(pressEvent);
-    const listeners = new AbortController();
-    let hasMoved = false;
-    const addListener = (type, listener) => addEventListener(type, listener, { signal: listeners.signal });
-    const finishPress = (callback) => {
-      listeners.abort();
-      this.isPressed = false;
-      callback?.();
-    };
-    this.isPressed = true;
-    const handleMove = (event) => {
-      if (event.pointerId !== pressEvent.pointerId) return;
-      hasMoved ||=
-        Math.hypot(event.clientX - pressEvent.clientX, event.clientY - pressEvent.clientY) >= CLICK_TOLERANCE_PIXELS;
-      if (hasMoved && drag) drag.onMove(event);
-    };
-    for (const type of DRAG_EVENTS) addListener(type, handleMove);
-    addListener("pointerup", (event) => {
-      if (event.pointerId !== pressEvent.pointerId) return;
-      const selectPoint = () => block.pointer !== "none" && this.client.commitAction(this.getPointAction(event));
-      finishPress(hasMoved && drag ? drag.onRelease : selectPoint);
-    });
-    addListener("pointercancel", () => finishPress(drag?.onCancel));
-    addListener("keydown", (event) => event.key === "Escape" && finishPress(drag?.onCancel));
+    if (!this.isZoomable) return;
+    // A zoom that is a link parameter may leave `block.view`, since the next frame brings the cells there.
+    const bounds = block.zoom_parameter ? null : block.view;
+    this.zoom = block.plot_aspect ? fitView(view, bounds) : fitView(view, bounds, this.aspect, MIN_ZOOMED_SIDE);
+    this.paintFigure();
   }
 
-  startZoom(pressEvent) {
-    const start = this.getPointerPosition(pressEvent);
-    let range;
-    const hideOutline = () => (this.zoomOutline.hidden = true);
-    return {
-      onMove: (event) => {
-        const end = this.getPointerPosition(event);
-        range = [Math.min, Math.max].flatMap((select) => [0, 1].map((axis) => select(start[axis], end[axis])));
-        const [[x1, y1], [x2, y2]] = [this.convertToPixels(range), this.convertToPixels(range.slice(2))];
-        this.zoomOutline.style.cssText = `left:${x1}px;top:${y1}px;width:${x2 - x1}px;height:${y2 - y1}px`;
-        this.zoomOutline.hidden = false;
-      },
-      onRelease: () => {
-        hideOutline();
-        const wholeCells = range.map((value, index) => (index < 2 ? Math.floor(value) : Math.ceil(value)));
-        this.client.commitAction({ changes: { [this.block.zoom_parameter]: formatBox(wholeCells) } });
-      },
-      onCancel: hideOutline,
-    };
+  commitZoom(view) {
+    this.showZoom(view);
+    const { zoom_parameter, is_zoomed } = this.block;
+    if (!this.zoom || !zoom_parameter || this.context.transport.isStatic) return;
+    const changes = { [zoom_parameter]: formatBox(this.zoom.map((edge) => Number(edge.toFixed(2)))) };
+    this.client.commitAction({ changes }, { replacesHistory: is_zoomed });
+  }
+
+  resetZoom() {
+    Object.assign(this, { zoom: null, tool: null });
+    if (this.block.is_zoomed) this.client.commitAction({ changes: { [this.block.zoom_parameter]: "" } });
+    this.paintFigure();
   }
 }

@@ -3,16 +3,20 @@ import { ChartView } from "./chart.js";
 import { BarsView, PipelineView, ProgressBarView, TableView, TextView } from "./content.js";
 import { ButtonView, FieldView, SelectView, SliderView } from "./controls.js";
 import { createButton, createElement, setChildren, setText, updateProperties } from "./dom.js";
-import { DownloadView, ShareLinkView, UploadView } from "./file_controls.js";
+import { ShareLinkView, UploadView } from "./file_controls.js";
 import { PanelView } from "./panel.js";
 
 const POPOVER_MARGIN_PIXELS = 8;
 const EMPTY_GROUP = { type: "Group", layout: "column", children: [] };
 
+// Only Streamlit's own elements offer a Download.
+const hasView = ({ type }) => type !== "Download";
+
 class GroupView {
   element = createElement("div");
 
-  updateBlock({ layout, children, is_below_fold }, isPreview, renderBlock) {
+  updateBlock({ layout, children: blocks, is_below_fold }, isPreview, renderBlock) {
+    const children = blocks.filter(hasView);
     updateProperties(this.element, { className: `group is-${layout}${is_below_fold ? " is-below-fold" : ""}` });
     const elements = children.map((child, index) => renderBlock(child, index));
     children.forEach(({ weight = 1 }, index) => elements[index].style.setProperty("--weight", weight));
@@ -36,7 +40,7 @@ class MenuView {
     this.block = block;
     setText(this.button, block.label);
     if (this.popover.hidden) return;
-    setChildren(this.popover, this.renderer.renderBlocks(block.children));
+    setChildren(this.popover, this.renderer.renderBlocks(block.children.filter(hasView)));
     const { left, bottom } = this.button.getBoundingClientRect();
     const maxLeft = document.documentElement.clientWidth - this.popover.offsetWidth - POPOVER_MARGIN_PIXELS;
     this.popover.style.left = `${Math.min(0, maxLeft - left)}px`;
@@ -68,7 +72,6 @@ const VIEWS = {
   Bars: BarsView,
   Button: ButtonView,
   Chart: ChartView,
-  Download: DownloadView,
   Field: FieldView,
   Group: GroupView,
   Menu: MenuView,
@@ -85,7 +88,7 @@ const VIEWS = {
 
 export function* iterateBlocks(block) {
   yield block;
-  if (block.type === "Group") for (const child of block.children) yield* iterateBlocks(child);
+  for (const child of block.children ?? []) yield* iterateBlocks(child);
 }
 
 function getViewKey({ type, id, kind, appearance }, path) {
@@ -127,7 +130,7 @@ export class BlockRenderer {
     return this.views.get(getViewKey(block));
   }
 
-  repaintPanels() {
-    for (const view of this.views.values()) view.paintPanel?.();
+  repaintFigures() {
+    for (const view of this.views.values()) view.paintFigure?.();
   }
 }

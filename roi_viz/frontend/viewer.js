@@ -1,8 +1,9 @@
 // The viewer: draws the frames that roi_viz/pages/frames.py builds. It holds no pooling arithmetic.
 import { FrameClient, RefusalError } from "./client.js";
-import { createElement, saveFile, setChildren, setRichText } from "./dom.js";
-import { fitFigures, hasClippedCaption } from "./layout.js";
+import { createElement, setChildren, setRichText } from "./dom.js";
+import { fitFigures, hasClippedCaption, measureOverflow, measurePageTop } from "./layout.js";
 import { NoticeList } from "./notices.js";
+import { FigureQueue } from "./plotly.js";
 import { BlockRenderer, iterateBlocks } from "./renderer.js";
 import { UploadStore, getTabToken } from "./upload_store.js";
 
@@ -17,28 +18,28 @@ const INITIAL_MESSAGES = {
   failed: "The page could not be loaded.",
 };
 
+// Streamlit reads its own `embed` parameters from the address, so they stay in it.
+const EMBED_PARAMETERS = location.search.match(/(?<=[?&])embed(_options)?=[^&]*/g) ?? [];
+const formatSearch = (query) => `?${[query, ...EMBED_PARAMETERS].join("&")}`;
 const browserAddress = {
-  getQuery: () => location.search.slice(1),
-  pushQuery: (query) => history.pushState(null, "", `?${query}`),
-  replaceQuery: (query) => history.replaceState(null, "", `?${query}`),
+  getQuery: () => location.search.slice(1).replaceAll(/&embed(_options)?=[^&]*/g, ""),
+  pushQuery: (query) => history.pushState(null, "", formatSearch(query)),
+  replaceQuery: (query) => history.replaceState(null, "", formatSearch(query)),
 };
 
-class Viewer {
+// docs/architecture.md describes the members of a transport.
+export class Viewer {
   constructor(root, transport) {
     const token = transport.uploadFiles ? getTabToken() : "";
     const uploadStore = transport.uploadFiles && new UploadStore(token);
     this.root = root;
     this.client = new FrameClient({ transport, display: this, address: browserAddress, token, uploadStore });
-    this.context = {
-      client: this.client,
-      transport,
-      messages: INITIAL_MESSAGES,
-      downloadExport: (name) => this.downloadExport(name),
-    };
+    this.context = { client: this.client, transport, messages: INITIAL_MESSAGES, imageSources: new Map() };
+    this.context.figureQueue = new FigureQueue(this.context);
     this.chromeRenderer = new BlockRenderer(this.context);
     this.bodyRenderer = new BlockRenderer(this.context);
     this.lessonRenderer = new BlockRenderer(this.context);
-    this.lessonSlot = createElement("div");
+    this.lessonSlot = createElement("div", { className: "lesson-slot" });
     this.notices = new NoticeList(this.context);
     this.brand = createElement("span", { className: "brand" }, "roi-viz");
     this.header = createElement("header");
@@ -48,24 +49,41 @@ class Viewer {
     this.body = createElement("main");
     root.classList.add("roi-viewer");
     root.classList.toggle("is-static", Boolean(transport.isStatic));
-    root.replaceChildren(this.header, this.heading, this.controls, this.body, this.notices.element);
+    root.classList.toggle("is-embedded", Boolean(transport.showChrome));
+    root.replaceChildren(this.header, this.heading, this.lessonSlot, this.controls, this.body, this.notices.element);
+    this.stylesheetLoading = loadStylesheet(transport.stylesheetUrl ?? new URL("viewer.css", import.meta.url));
+    this.addListeners();
+  }
+
+  // Shows the state in the address, once `root` is in the document.
+  async startViewer() {
+    const { initialFrame, isStatic } = this.context.transport;
+    await this.stylesheetLoading;
+    // What lies above the viewer can change its height, as Streamlit's widgets do when they are redrawn.
+    for (let parent = this.root.parentElement; parent; parent = parent.parentElement) this.pageObserver.observe(parent);
+    if (initialFrame) this.showFrame(initialFrame);
+    await (isStatic ? this.client.trackTask(Promise.resolve()) : this.client.openAddress());
   }
 
   addListeners() {
-    const updateLayout = () => this.chrome && this.updateLayout();
-    addEventListener("resize", updateLayout);
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", updateLayout);
+    addEventListener("resize", () => this.updateLayout());
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.updateTheme());
+    this.pageObserver = new ResizeObserver(() => {
+      if (measurePageTop(this.body) !== this.bodyTop) requestAnimationFrame(() => this.updateLayout());
+    });
     // The page can scroll by the notices' height, so that they cover nothing for good.
     const reserveNoticeHeight = () =>
       this.root.style.setProperty("--notice-height", `${this.notices.element.offsetHeight}px`);
     new ResizeObserver(reserveNoticeHeight).observe(this.notices.element);
     if (this.context.transport.isStatic) return;
-    addEventListener("popstate", () => this.client.openAddress());
+    const { pathname } = location;
+    addEventListener("popstate", () => location.pathname === pathname && this.client.openAddress());
     this.root.ondragover = (event) => event.preventDefault();
     this.root.ondrop = (event) => {
       event.preventDefault();
-      const upload = this.chromeRenderer.views.values().find((view) => view.uploadFiles);
-      upload?.uploadFiles([...event.dataTransfer.files]);
+      const upload = [...iterateBlocks(this.chrome.toolbar)].find(({ type }) => type === "Upload");
+      const files = [...event.dataTransfer.files].slice(0, upload?.is_multiple ? Infinity : 1);
+      if (upload && files.length) this.client.uploadFiles(upload.id, files);
     };
   }
 
@@ -80,23 +98,27 @@ class Viewer {
     } else {
       this.showBody(frame);
     }
+    this.context.transport.showChrome?.(frame);
   }
 
+  // A host with `showChrome` draws the chrome itself, except in Present, where the viewer fills the window.
   showChrome(chrome) {
     if (chrome === this.chrome) return;
-    this.chrome = chrome;
-    this.context.messages = chrome.messages;
-    document.title = chrome.title;
-    document.documentElement.lang = chrome.language;
-    this.root.classList.toggle("is-presenting", chrome.is_presenting);
-    const blocks = [chrome.navigation, chrome.actions, chrome.tabs, chrome.toolbar];
-    const [navigation, actions, tabs, toolbar] = this.chromeRenderer.renderBlocks(blocks);
-    navigation.role = "navigation";
+    const { messages, title, language, is_presenting } = (this.chrome = chrome);
+    const isEmbedded = Boolean(this.context.transport.showChrome) && !is_presenting;
+    this.context.messages = messages;
+    document.title = title;
+    document.documentElement.lang = language;
+    this.root.classList.toggle("is-presenting", is_presenting);
+    this.root.classList.toggle("is-embedded", isEmbedded);
+    const blocks = isEmbedded ? [] : [chrome.navigation, chrome.actions, chrome.toolbar, chrome.tabs].filter(Boolean);
+    const [navigation, actions, toolbar, tabs] = this.chromeRenderer.renderBlocks(blocks);
+    if (navigation) navigation.role = "navigation";
     setRichText(this.headline, chrome.headline, this.client);
-    this.heading.classList.toggle("has-many-tabs", chrome.tabs.children.length > 2);
-    setChildren(this.header, [this.brand, navigation, actions]);
-    setChildren(this.heading, [this.headline, tabs]);
-    setChildren(this.controls, [this.lessonSlot, toolbar]);
+    this.heading.classList.toggle("has-many-tabs", chrome.tabs?.options.length > 2);
+    setChildren(this.header, isEmbedded ? [] : [this.brand, navigation, actions].filter(Boolean));
+    setChildren(this.heading, isEmbedded ? [] : [this.headline, tabs].filter(Boolean));
+    setChildren(this.controls, [toolbar].filter(Boolean));
   }
 
   // During a drag the card keeps its height, so that its changing text cannot move the figures.
@@ -114,9 +136,10 @@ class Viewer {
     this.placeholderTimer = null;
     this.hasScene = !frame.is_placeholder;
     this.context.theme ??= this.readTheme();
+    Object.assign(this.context, { figures: frame.figures, subject: frame.subject });
     const hadContentBelowFold = this.body.querySelector(".is-below-fold");
     this.renderBody(frame, false);
-    // The figures are fitted again only when the page's structure changes, never for a change of their content.
+    // The figures are fitted again only if the page's structure has changed, or if it no longer fits the window.
     const blocks = [...iterateBlocks(frame.body)].filter(({ type }) => ["Panel", "Chart", "Table"].includes(type));
     const { is_presenting, language, headline } = this.chrome;
     const aspects = blocks.map((block) => [
@@ -131,9 +154,9 @@ class Viewer {
       headline,
       frame.lesson_card?.children[0].paragraphs[0],
       frame.is_placeholder,
-      this.body.offsetTop,
     ]);
-    if (structure !== this.structure || hasClippedCaption(this.body)) this.updateLayout();
+    const hasMoved = measurePageTop(this.body) !== this.bodyTop || (this.fitsWindow && measureOverflow(this.body) > 0);
+    if (structure !== this.structure || hasMoved || hasClippedCaption(this.body)) this.updateLayout();
     if (structure !== this.structure && this.chrome.focus) {
       this.body.querySelector(`[data-testid="roi-${this.chrome.focus}"]`)?.focus({ preventScroll: true });
     }
@@ -163,26 +186,31 @@ class Viewer {
   }
 
   updateLayout() {
-    const theme = this.readTheme();
-    if (JSON.stringify(theme) !== JSON.stringify(this.context.theme)) {
-      this.context.theme = theme;
-      this.bodyRenderer.repaintPanels();
-    }
-    fitFigures(this.root, this.body);
+    if (!this.chrome || !this.root.isConnected) return;
+    this.updateTheme();
+    this.bodyTop = measurePageTop(this.body);
+    fitFigures(this.body);
+    this.fitsWindow = measureOverflow(this.body) <= 0;
+  }
+
+  updateTheme() {
+    const theme = this.chrome && this.readTheme();
+    if (JSON.stringify(theme) === JSON.stringify(this.context.theme)) return;
+    this.context.theme = theme;
+    this.bodyRenderer.repaintFigures();
   }
 
   readTheme() {
-    const { color, fontFamily, fontSize } = getComputedStyle(this.root);
-    const minFontSize = Math.max(
-      this.chrome.is_presenting ? MIN_PRESENTED_FONT_FRACTION * innerHeight : 0,
-      MIN_FONT_SIZE,
-    );
-    return { textColor: color, fontFamily, scale: parseFloat(fontSize) / BASE_FONT_SIZE, minFontSize };
-  }
-
-  async downloadExport(name) {
-    const file = await this.client.requestExport(name);
-    if (file) saveFile(file.blob, file.fileName);
+    const { color, fontFamily, fontSize, caretColor } = getComputedStyle(this.body);
+    const isPresenting = this.chrome.is_presenting;
+    return {
+      textColor: color,
+      mutedColor: caretColor, // viewer.css resolves --muted through this property
+      fontFamily,
+      scale: parseFloat(fontSize) / BASE_FONT_SIZE,
+      noteSize: parseFloat(fontSize) * (isPresenting ? 1 : 0.875),
+      minFontSize: Math.max(isPresenting ? MIN_PRESENTED_FONT_FRACTION * innerHeight : 0, MIN_FONT_SIZE),
+    };
   }
 
   addNotices(texts) {
@@ -210,6 +238,7 @@ class Viewer {
   // Idle is reported after the next paint, when the resize observers have redrawn the panels.
   setIdle(isIdle) {
     const request = (this.idleRequest = {});
+    this.root.dataset.actionCount = this.client.actionCount;
     if (!isIdle) this.root.dataset.idle = false;
     else requestAnimationFrame(() => setTimeout(() => request === this.idleRequest && (this.root.dataset.idle = true)));
   }
@@ -219,15 +248,4 @@ function loadStylesheet(href) {
   return new Promise((onload) =>
     document.head.append(createElement("link", { rel: "stylesheet", href, onload, onerror: onload })),
   );
-}
-
-// Shows the app in `root`. docs/architecture.md describes the members of a transport.
-export async function mountViewer(root, transport) {
-  const viewer = new Viewer(root, transport);
-  await loadStylesheet(transport.stylesheetUrl ?? new URL("viewer.css", import.meta.url));
-  viewer.addListeners();
-  transport.connectTab?.(viewer.client.token);
-  if (transport.initialFrame) viewer.showFrame(transport.initialFrame);
-  if (transport.isStatic) viewer.client.trackTask(Promise.resolve());
-  else await viewer.client.openAddress();
 }

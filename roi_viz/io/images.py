@@ -114,6 +114,24 @@ def encode_display_jpeg(image: SourceImage, max_side: int = DISPLAY_SIDE) -> byt
     return buffer.getvalue()
 
 
+def encode_detail_jpeg(image: SourceImage, area: tuple[int, int, int, int]) -> bytes:
+    """Return `area` (x1, y1, x2, y2) of the full-size image as a JPEG file of about `DISPLAY_SIDE` pixels a side."""
+    if isinstance(image.original, _EncodedOriginal):
+        full_image = decoding.decode_image(image.original.data, "image")
+    else:
+        full_image = Image.fromarray(
+            image.original.pixels if isinstance(image.original, _DecodedOriginal) else image.pixels
+        )
+    x1, y1, x2, y2 = np.multiply(area, np.tile(np.divide(full_image.size, image.size[::-1]), 2)).tolist()
+    crop_size = area[3] - area[1], area[2] - area[0]
+    # A small area is enlarged without smoothing, so that each of its pixels stays visible.
+    factor = max(DISPLAY_SIDE // max(crop_size), 1)
+    height, width = fit_size((crop_size[0] * factor, crop_size[1] * factor), DISPLAY_SIDE)
+    resampling = Image.Resampling.NEAREST if factor > 1 else Image.Resampling.BILINEAR
+    full_image.resize((width, height), resampling, (x1, y1, x2, y2)).save(buffer := io.BytesIO(), "JPEG", quality=92)
+    return buffer.getvalue()
+
+
 def encode_full_image(image: SourceImage) -> bytes:
     """Return a file from which `load_source_image` reads the same pixels, at full size."""
     if isinstance(image.original, _EncodedOriginal):

@@ -11,8 +11,8 @@ from roi_viz.pages.protocol import Chrome
 from roi_viz.pages.registry import PAGES, get_tab
 from roi_viz.pages.state import AppState
 from roi_viz.scene.blocks import Block, Menu, Paragraph, Text, create_toolbar, iterate_blocks
-from roi_viz.scene.controls import Button, Download, ShareLink
-from roi_viz.scene.text import Span
+from roi_viz.scene.controls import Button, Download, Option, Select, ShareLink
+from roi_viz.scene.text import Changes, Span
 
 VIEWER_MESSAGES = {
     "play": mark_message("Play"),
@@ -24,7 +24,13 @@ VIEWER_MESSAGES = {
     "remove": mark_message("Remove"),
     "dismiss": mark_message("Dismiss"),
     "uploading": mark_message("Uploading…"),
-    "preparing": mark_message("Preparing the file…"),
+    "draw": mark_message("Draw or move the box"),
+    "zoom": mark_message("Zoom"),
+    "pan": mark_message("Pan"),
+    "zoom_in": mark_message("Zoom in"),
+    "zoom_out": mark_message("Zoom out"),
+    "reset_zoom": mark_message("Reset zoom"),
+    "save_figure": mark_message("Download this figure"),
     "offline": mark_message("The server does not answer. Your settings and uploads are kept; trying again…"),
     "failed": mark_message("That did not work. Your settings and uploads are kept; please try again."),
 }
@@ -33,30 +39,20 @@ VIEWER_MESSAGES = {
 def build_chrome(state: AppState, inputs: Inputs) -> Chrome:
     page, tab, step = PAGES[state[settings.PAGE]], get_tab(state), get_active_step(state)
     toolbar = create_toolbar(*tab.build_toolbar(state, inputs), id="toolbar")
-    tabs = _build_tab_buttons(state, inputs)
     if step:
         # A card carries only the controls that it names, even those that are otherwise in a menu.
         named = [block for block in iterate_blocks(toolbar) if block.id in step.control_ids]
-        toolbar, tabs = replace(toolbar, children=named), []
-    navigation = [
-        Button(
-            f"page-{name}",
-            gettext(each.title),
-            {"page": name, "tab": "", "lesson": ""},
-            appearance="tab",
-            is_pressed=each is page,
-            tooltip=_get_english_term(each.title),
-        )
-        for name, each in PAGES.items()
-    ]
+        toolbar = replace(toolbar, children=named)
+    pages = [_build_option(name, each.title, {"page": name, "tab": "", "lesson": ""}) for name, each in PAGES.items()]
     headline = (Span(gettext(tab.headline), is_bold=True), " ", gettext(tab.hint))
     return Chrome(
         language=get_language(),
         title=f"{gettext(page.title)} · roi-viz",
-        navigation=create_toolbar(*navigation, id="navigation"),
+        english_title="" if get_language() == "en" else f"{page.title}: {tab.title}",
+        navigation=Select("page", gettext("Page"), page.name, pages, "tabs", is_label_hidden=True),
         actions=create_toolbar(*_build_actions(state, inputs), id="actions"),
-        headline="" if step else headline,
-        tabs=create_toolbar(*tabs, id="tabs"),
+        headline=() if step else headline,
+        tabs=None if step else _build_tabs(state, inputs),
         toolbar=toolbar,
         focus=step.focus if step else "",
         is_presenting=state[settings.PRESENT],
@@ -64,26 +60,16 @@ def build_chrome(state: AppState, inputs: Inputs) -> Chrome:
     )
 
 
-def _get_english_term(title: str) -> str:
-    """Return `title` if it is displayed in translation, so that a reader can find the term in the papers."""
-    return "" if gettext(title) == title else title
+def _build_option(name: str, title: str, changes: Changes) -> Option:
+    """A translated title has the English one as its tooltip, so that a reader can find the term in the papers."""
+    return Option(name, gettext(title), changes, "" if gettext(title) == title else title)
 
 
-def _build_tab_buttons(state: AppState, inputs: Inputs) -> list[Block]:
+def _build_tabs(state: AppState, inputs: Inputs) -> Select | None:
     current = get_tab(state)
     tabs = [tab for tab in PAGES[state[settings.PAGE]].tabs if tab is current or tab.is_listed(inputs.environment)]
-    buttons: list[Block] = [
-        Button(
-            f"tab-{tab.name}",
-            gettext(tab.title),
-            {"tab": tab.name},
-            appearance="tab",
-            is_pressed=tab is current,
-            tooltip=_get_english_term(tab.title),
-        )
-        for tab in tabs
-    ]
-    return buttons if len(buttons) > 1 else []
+    options = [_build_option(tab.name, tab.title, {"tab": tab.name}) for tab in tabs]
+    return Select("tab", gettext("Tab"), current.name, options, "tabs", is_label_hidden=True) if tabs[1:] else None
 
 
 def _build_actions(state: AppState, inputs: Inputs) -> Sequence[Block]:
@@ -92,7 +78,9 @@ def _build_actions(state: AppState, inputs: Inputs) -> Sequence[Block]:
     return [
         build_lesson_menu(),
         Menu("share", gettext("Share"), _build_share_items(state, inputs)),
-        Button("present", gettext("Present"), {"present": str(int(not is_presenting))}, is_pressed=is_presenting),
+        Button(
+            "present", gettext("Present"), {"present": str(int(not is_presenting))}, is_pressed=is_presenting or None
+        ),
         Button("lang", LANGUAGES[other_language], {"lang": other_language}),
     ]
 

@@ -1,6 +1,7 @@
 """From a request of the viewer to the frame that it draws. The server and the static site both call this."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +13,27 @@ from roi_viz.pages.inputs import Environment, FeaturesRequest, InputRequest, Inp
 from roi_viz.pages.lesson_card import build_lesson_card, get_active_step
 from roi_viz.pages.links import RejectedValue, apply_changes, format_query, parse_query
 from roi_viz.pages.panels import build_box_panel
-from roi_viz.pages.protocol import Frame, FrameRequest, FrameResult
+from roi_viz.pages.protocol import Chrome, Frame, FrameRequest, FrameResult
 from roi_viz.pages.registry import PARAMETERS, get_tab
 from roi_viz.pages.state import AppState
-from roi_viz.scene.blocks import Block, Group, Paragraph, ProgressBar, Scene, Text, create_column, filter_blocks
+from roi_viz.scene.blocks import (
+    Block,
+    Group,
+    Panel,
+    Paragraph,
+    ProgressBar,
+    Scene,
+    Text,
+    create_column,
+    filter_blocks,
+    iterate_blocks,
+)
+from roi_viz.scene.figures import Figure, convert_panel
 from roi_viz.scene.rasters import ImageLayer
 from roi_viz.scene.text import Changes
 
 MAX_NOTICE_COUNT = 8
+_SUBJECT_PARAMETERS = ("page", "tab", "step", "image", "image_id", "box", "matrix", "region")
 
 
 def build_frame(request: FrameRequest, source: InputSource) -> FrameResult:
@@ -39,19 +53,32 @@ def build_frame(request: FrameRequest, source: InputSource) -> FrameResult:
             errors += _list_adjustments(state, normalized)
         notices = [*map(str, errors + rejections), *uploads.list_carry_over_notices(previous, state, environment)]
         shows_image = any(isinstance(each, FeaturesRequest) for each in requests)
+        substitutions = uploads.list_substitutions(state, environment) if shows_image else []
         frame = Frame(
             query=format_query(normalized),
             body=scene.body,
             chrome=None if request.is_preview else build_chrome(normalized, inputs),
             lesson_card=build_lesson_card(normalized, environment),
+            figures={} if request.is_preview else _convert_panels(scene.body),
+            subject=" ".join(normalized.format_value(PARAMETERS[name]) for name in _SUBJECT_PARAMETERS),
             notices=notices[:MAX_NOTICE_COUNT],
-            status=[*(uploads.list_substitutions(state, environment) if shows_image else ()), *scene.notices],
+            status=[*substitutions, *sources.list_image_notes(inputs), *scene.notices],
             is_rejected=bool(rejections),
             is_pending=bool(inputs.progress or environment.downloads),
             is_placeholder=any(not each.is_optional for each in inputs.progress),
             missing_uploads=[each for each in request.held_uploads if each not in environment.uploads],
         )
     return FrameResult(frame, requests)
+
+
+def build_query_chrome(query: str, source: InputSource, browser_language: str) -> Chrome:
+    """Return the chrome of the frame for `query`, without the cost of its scene."""
+    state, _ = read_state(query, source.environment)
+    with use_language(get_state_language(state, browser_language)):
+        _, inputs = _resolve_inputs(state, source, is_preview=False)
+        with suppress(InputError):  # the frame reports it
+            state = get_tab(state).normalize_state(state, inputs) if _is_ready(inputs) else state
+        return build_chrome(state, inputs)
 
 
 def read_state(query: str, environment: Environment) -> tuple[AppState, list[InputError]]:
@@ -70,8 +97,11 @@ def get_state_language(state: AppState, browser_language: str) -> str:
 def _change_state(state: AppState, changes: Changes, environment: Environment) -> tuple[AppState, list[InputError]]:
     if not changes:
         return state, []
-    state, errors = apply_changes(state, changes)
-    state, unavailable = _drop_unavailable_values(state, environment)
+    changed, errors = apply_changes(state, changes)
+    is_same_range = isinstance(state[settings.ZOOM], tuple) and state[settings.ZOOM] == changed[settings.ZOOM]
+    if is_same_range and state[settings.BOX] != changed[settings.BOX]:  # a zoom ends with the box that it was made for
+        changed = changed.replace_values({settings.ZOOM: ""})
+    state, unavailable = _drop_unavailable_values(changed, environment)
     # A layer that an edit of the layer table has removed is a dependent setting, which adjusts silently.
     return state, errors + [error for error in unavailable if error.name in changes]
 
@@ -148,6 +178,10 @@ def _build_placeholder(
     image, box = sources.get_image_request(state, inputs.environment), sources.get_box(state, inputs.environment)
     panel = build_box_panel(ImageLayer(image.key, image.size), box, [], gettext("1. A box on the image"))
     return create_column(Group("flow", [create_column(panel), create_column(*blocks, weight=1.37)]))
+
+
+def _convert_panels(body: Group) -> dict[str, Figure]:
+    return {block.id: convert_panel(block) for block in iterate_blocks(body) if isinstance(block, Panel)}
 
 
 def _list_adjustments(state: AppState, normalized: AppState) -> list[InputError]:

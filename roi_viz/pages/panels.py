@@ -14,7 +14,7 @@ from roi_viz.ops.pooled_roi import BilinearSample, PooledRoI
 from roi_viz.pages import overlays, settings
 from roi_viz.pages.state import AppState
 from roi_viz.scene import styles
-from roi_viz.scene.axes import compute_view_around, get_full_view
+from roi_viz.scene.axes import compute_cell_ticks, compute_view_around, get_full_view
 from roi_viz.scene.blocks import DraggableBox, Panel
 from roi_viz.scene.formatting import format_value
 from roi_viz.scene.rasters import Heatmap, ImageLayer
@@ -125,6 +125,8 @@ def build_map_panel(roi: PooledRoI, selection: Selection, view: Box, heatmap: He
         view,
         shapes,
         heatmap.build_raster(view),
+        x_ticks=compute_cell_ticks(max(view[0], 0), min(view[2], roi.map_size[1])),
+        y_ticks=compute_cell_ticks(max(view[1], 0), min(view[3], roi.map_size[0])),
         pointer="hover",
         key_changes={
             key: select_map_point(roi, cell[1] + dx + 0.5, cell[0] + dy + 0.5, selects_bin=False)

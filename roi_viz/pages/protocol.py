@@ -1,4 +1,4 @@
-"""The messages between the viewer and its host. Both transports carry them as JSON."""
+"""The messages between the viewer and its host. Every transport carries them as JSON."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,9 @@ from typing import Any
 from roi_viz.pages.inputs import InputRequest
 from roi_viz.pages.page import Point
 from roi_viz.scene.blocks import Group
-from roi_viz.scene.text import RichText
+from roi_viz.scene.controls import Select
+from roi_viz.scene.figures import Figure
+from roi_viz.scene.text import Span
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class Chrome:
 
     language: str
     title: str
-    navigation: Group
+    english_title: str  # of the page and the tab, if they are shown in translation
+    navigation: Select | None
     actions: Group
-    headline: RichText
-    tabs: Group
+    headline: tuple[str | Span, ...]  # a sentence in bold, and a hint
+    tabs: Select | None
     toolbar: Group
     focus: str  # the id of the panel that gets the keyboard focus
     is_presenting: bool
@@ -49,6 +52,8 @@ class Frame:
     body: Group
     chrome: Chrome | None = None
     lesson_card: Group | None = None
+    figures: Mapping[str, Figure] = field(default_factory=dict)  # of the panels, by id; previews leave them out
+    subject: str = ""  # identifies the view, the image and the box; a zoom ends when it changes
     notices: Sequence[str] = ()  # about this request, such as a rejected value; shown until the next action
     status: Sequence[str] = ()  # about the state, such as a missing upload; shown while it holds
     is_rejected: bool = False  # a change was invalid

@@ -25,6 +25,7 @@ _RESIZE_LABELS = {
     "": mark_message("Automatic"),
     "faster_rcnn": mark_message("Faster R-CNN: 600, at most 1000"),
     "torchvision": mark_message("torchvision: 800, at most 1333"),
+    "detectron2": mark_message("detectron2: 800, at most 1333"),
     "none": mark_message("None"),
 }
 _MODE_LABELS = {
@@ -95,7 +96,10 @@ def build_image_controls(state: AppState, environment: Environment) -> list[Bloc
         first_sample = get_image_changes(state.replace_values({settings.BOX: None}), "coffee")
         files.append(UploadedFile(value, "", first_sample))
     tooltip = gettext("Only this browser tab can see an uploaded image.")
-    return [select, Upload("image", gettext("Upload"), "image/*,.heic,.heif,.avif", files=files, tooltip=tooltip)]
+    return [
+        select,
+        Upload("image", gettext("Upload"), "image/*,.heic,.heif,.avif,.tif,.tiff,.dcm", files=files, tooltip=tooltip),
+    ]
 
 
 def build_backbone_select(state: AppState, environment: Environment) -> Select:

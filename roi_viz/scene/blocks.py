@@ -28,7 +28,7 @@ class DraggableBox:
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """A figure made of a background and shapes. It can be redrawn for every frame of a drag.
+    """A figure made of a background and shapes. Plotly draws it at rest, and a canvas during a drag.
 
     The viewer gives the panels of a page the largest height at which the page fits the window.
     """
@@ -49,7 +49,8 @@ class Panel:
     draggable: DraggableBox | None = None
     pointer: Literal["none", "click", "hover"] = "none"  # which events go to `Tab.resolve_point`
     key_changes: Mapping[str, Changes] = field(default_factory=dict)  # by `KeyboardEvent.key`
-    zoom_parameter: str = ""  # set to the range that the user drags
+    zoom_parameter: str = ""  # set to the range that the user zooms to; without one, the viewer keeps the zoom
+    is_zoomed: bool = False  # `view` comes from `zoom_parameter`
     double_click_changes: Changes | None = None
 
 

@@ -15,7 +15,7 @@ class Button:
     label: str
     changes: Changes | None = None
     command: tuple[str, str] | None = None  # a server action and its argument: ("download_weights", "resnet18")
-    appearance: Literal["default", "primary", "link", "tab"] = "default"
+    appearance: Literal["default", "primary", "link"] = "default"
     is_pressed: bool | None = None  # None unless it is a toggle or one of a set
     is_disabled: bool = False
     tooltip: str = ""
@@ -28,6 +28,7 @@ class Option:
     value: str
     label: str
     changes: Changes | None = None  # by default, the control's parameter is set to `value`
+    tooltip: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Select:
     label: str
     value: str
     options: Sequence[Option]
-    appearance: Literal["menu", "segments"] = "menu"
+    appearance: Literal["menu", "segments", "tabs"] = "menu"
     tooltip: str = ""
     is_label_hidden: bool = False
 
@@ -86,7 +87,7 @@ class Upload:
 
 @dataclass(frozen=True, eq=False)
 class Download:
-    """Requests a file of the current state from the exporter that `id` names."""
+    """Offers the current state's file from the exporter that `id` names. Only the chrome can hold one."""
 
     id: str
     label: str

@@ -30,6 +30,7 @@ class Raster:
 
     pixels: Array  # H×W×3 uint8
     area: Box  # in panel units
+    heatmap: Heatmap | None = None  # the values that the pixels show; they reach the viewer in the panel's figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Heatmap:
     low: float
     high: float
     colormap: styles.Colormap = styles.VALUE_COLORMAP
+    has_indices: bool = True  # False if `values` is an excerpt, whose row and column numbers mean nothing
 
     @classmethod
     def from_plane(cls, plane: Array) -> Self:
@@ -53,15 +55,16 @@ class Heatmap:
 
     def build_raster(self, view: Box | None = None, max_side: int = MAX_RASTER_SIDE) -> Raster:
         """Return the cells that `view` touches, subsampled to at most `max_side` on each axis."""
-        left, top, values = self._crop_cells(view)
+        left, top, values = self.crop_cells(view)
         step = math.ceil(max(*values.shape, 1) / max_side)
-        return Raster(self.map_colors(values[::step, ::step]), (left, top, left + values.shape[1], top + len(values)))
+        area = left, top, left + values.shape[1], top + len(values)
+        return Raster(self.map_colors(values[::step, ::step]), area, self)
 
     def build_labels(
         self, view: Box | None = None, size: float = 16, format_text: Callable[[float], str] = format_value
     ) -> Labels:
         """Return the value of each cell that lies inside `view`, or no labels if there are too many cells."""
-        left, top, values = self._crop_cells(view and (view[0] + 0.9, view[1] + 0.9, view[2] - 0.9, view[3] - 0.9))
+        left, top, values = self.crop_cells(view and (view[0] + 0.9, view[1] + 0.9, view[2] - 0.9, view[3] - 0.9))
         if values.size > MAX_LABELLED_CELLS:
             values = values[:0, :0]
         rows, columns = np.indices(values.shape)
@@ -77,7 +80,7 @@ class Heatmap:
             max_size=fit_font_size(texts, 0.76, 0.5),
         )
 
-    def _crop_cells(self, view: Box | None) -> tuple[int, int, Array]:
+    def crop_cells(self, view: Box | None) -> tuple[int, int, Array]:
         """Return the first column, the first row and the values of the cells that `view` touches."""
         if view is None:
             return 0, 0, self.values

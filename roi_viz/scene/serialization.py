@@ -7,32 +7,34 @@ from typing import Any
 
 import numpy as np
 
+from roi_viz.scene.rasters import Heatmap
+
 
 def serialize_json(value: object) -> str:
     """Return `value` as JSON.
 
-    A dataclass becomes an object with its class name as `type`. An array becomes `{shape, base64}`, with uint8
-    data if `is_uint8` and little-endian float32 data otherwise.
+    A dataclass becomes an object with its class name as `type`. An array becomes Plotly's typed array
+    `{dtype, shape, bdata}`, of uint8 or else of float32.
     """
     return _ENCODER.encode(value)
 
 
 def _convert_value(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        is_uint8 = value.dtype == np.uint8
-        data = (value if is_uint8 else value.astype("<f4")).tobytes()
-        return {"shape": value.shape, "is_uint8": is_uint8, "base64": b64encode(data).decode()}
+        dtype = "u1" if value.dtype == np.uint8 else "f4"
+        data = b64encode(value.astype(dtype, copy=False).tobytes()).decode()
+        return {"dtype": dtype, "shape": ",".join(map(str, value.shape)), "bdata": data}
     if isinstance(value, np.generic):
         return value.item()
     if is_dataclass(value):
         # The viewer treats a missing field as empty, which halves the size of a frame.
-        fields = {name: item for name, item in vars(value).items() if item is not None and not _is_empty_text(item)}
+        fields = {name: item for name, item in vars(value).items() if not _is_omitted(item)}
         return {"type": type(value).__name__, **fields}
     raise TypeError(f"A scene cannot contain a {type(value).__name__}.")
 
 
-def _is_empty_text(value: object) -> bool:
-    return type(value) is str and not value
+def _is_omitted(value: object) -> bool:
+    return value is None or type(value) is Heatmap or (type(value) is str and not value)
 
 
 _ENCODER = json.JSONEncoder(

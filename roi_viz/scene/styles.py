@@ -27,6 +27,8 @@ YELLOW, SKY, ORANGE, PINK, GREEN, GRAY = "#ffd92e", "#56c1ff", "#ff7a2e", "#ff5f
 WHITE, BLACK = "#ffffff", "#111111"
 HALO_COLOR = "#080a14b8"
 HALO_WIDTH = 1.6  # added to a line's width
+DASH_PATTERNS = {"solid": (), "dash": (4, 2.5), "dot": (1, 1.5)}  # lengths of stroke and gap, in line widths
+HATCH_SPACING = 7  # in pixels
 SERIES_COLORS = (
     *("#2f8fd6", "#e07b00", "#00a070", "#cc6fae", "#8c8c8c"),
     *("#8a6fe8", "#d14b4b", "#a39a00", "#00a5b5", "#a5714a"),

@@ -1,4 +1,3 @@
-import gzip
 import json
 import queue
 import threading
@@ -49,7 +48,7 @@ def test_a_job_that_nobody_waits_for_is_cancelled(start_server, endless_backbone
     if cause == "new state":
         tab.request_frame(changes={"backbone": "zf"})
     elif cause == "leave":
-        tab.post_route("leave")
+        tab.close_session()
     else:
         services.clean_up_visitors(time.monotonic() + 6)
     assert is_cancelled.is_set()
@@ -143,28 +142,51 @@ def test_a_failed_download_is_reported_once(start_server, monkeypatch):
         b"{",
         b"\xff",
         b"[" * 100_000,
-        b'{"query": ""}',
         b'{"query": 1, "token": "tab"}',
-        b'{"query": "", "token": "a b"}',
         b'{"query": "", "token": "tab", "point": {"panel": "map", "x": 1e300, "y": 0}}',
         b'{"query": "", "token": "tab", "command": ["delete", "vgg16"]}',
         b'{"query": "", "token": "tab", "command": ["download_weights", "other"]}',
-        b'{"query": "%b", "token": "tab"}' % (b" " * limits.MAX_FRAME_REQUEST_BYTES),
     ],
     ids=lambda body: repr(body[-30:]),
 )
 def test_a_malformed_request_is_refused(start_server, body):
-    assert start_server()[1]("tab").post_route("live", content=body).status_code == 400
+    assert start_server()[1]("tab").client.post("/roi-viz/live", content=body).status_code == 400
 
 
-def test_static_files_are_revalidated_and_compressed_for_other_machines(start_server):
-    client = start_server()[1]("tab").client
-    local = client.get("/roi-viz/frontend/viewer.js")
-    assert "mountViewer" in local.text and "content-encoding" not in local.headers
-    assert client.get(local.url, headers={"If-None-Match": local.headers["etag"]}).status_code == 304
-    with client.stream("GET", local.url, headers={"Host": "roi.example"}) as remote:
-        assert gzip.decompress(b"".join(remote.iter_raw())) == local.content
-    assert client.get("/roi-viz/frontend/%2e%2e/cli.py").status_code == 404
+def test_an_oversized_request_is_refused_by_both_transports(start_server):
+    tab = start_server()[1]("tab")
+    body = json.dumps({"query": " " * limits.MAX_FRAME_REQUEST_BYTES, "token": "tab"})
+    assert tab.client.post("/roi-viz/live", content=body).status_code == 413
+    assert "is limited to" in tab.send_message(frame=body)["error"]
+
+
+def test_a_malformed_token_gets_no_session(start_server):
+    with pytest.raises(InputError, match="needs a token"):
+        start_server()[1]("a b")
+
+
+def test_the_route_serves_only_a_tab_with_a_session(start_server):
+    tab = start_server()[1]("tab")
+
+    def list_statuses(token):
+        check = tab.client.head("/prefix/roi-viz/live", headers={"X-Token": token})
+        return check.status_code, tab.client.post("/roi-viz/live", json={"token": token, "query": ""}).status_code
+
+    assert (list_statuses("tab"), list_statuses("other")) == ((204, 200), (409, 409))
+    tab.close_session()
+    assert list_statuses("tab") == (409, 409)
+
+
+def test_the_session_gives_the_route_s_frame_and_answers_a_request_once(start_server):
+    tab = start_server()[1]("tab")
+    tab.query = "page=hand"
+    requests = {"first": {"frame": json.dumps({"query": tab.query})}, "second": {"image": 1}}
+    tab.session.answer_requests(requests)
+    replies = tab.session.replies
+    assert json.loads(replies["first"]["result"]) == tab.request_frame()
+    assert "error" in replies["second"]
+    tab.session.answer_requests({"first": requests["first"]})
+    assert list(tab.session.replies) == ["first"] and tab.session.replies["first"] is replies["first"]
 
 
 def test_a_damaged_request_is_answered_or_refused(start_server):
@@ -174,5 +196,5 @@ def test_a_damaged_request_is_answered_or_refused(start_server):
     tab.wait_for_frame()
     message = json.dumps({"token": tab.token, "query": tab.query, "changes": {"box": "1,2,300,400"}, "point": point})
     for seed in range(150):
-        statuses.add(tab.post_route("live", content=mutate_bytes(message.encode(), seed)).status_code)
-    assert statuses == {200, 400}
+        statuses.add(tab.client.post("/roi-viz/live", content=mutate_bytes(message.encode(), seed)).status_code)
+    assert statuses == {200, 400, 409}

@@ -33,3 +33,14 @@ def test_a_websocket_is_checked_too():
     client = TestClient(RequestGuard(pytest.fail, ()))
     with pytest.raises(WebSocketDisconnect), client.websocket_connect("/", headers={"Host": "roi.example"}):
         pass
+
+
+def test_the_health_check_answers_to_any_name():
+    client = TestClient(RequestGuard(PlainTextResponse("ok"), ()))
+    assert client.get("/_stcore/health", headers={"Host": "roi.example"}).status_code == 200
+
+
+@pytest.mark.parametrize(("trusts_proxies", "expected"), [(True, 200), (False, 403)])
+def test_a_proxy_may_pass_on_any_name_unless_the_names_are_listed(trusts_proxies, expected):
+    client = TestClient(RequestGuard(PlainTextResponse("ok"), (), trusts_proxies))
+    assert client.get("/", headers={"Host": "roi.example", "X-Forwarded-For": "192.0.2.7"}).status_code == expected

@@ -1,13 +1,22 @@
 """Operates the app in a Playwright page. Each action waits until the viewer is idle, and returns the driver."""
 
 import re
+from contextlib import contextmanager
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
+from roi_viz.scene.blocks import create_column, iterate_blocks
 from scripts import harness
 
-LOCAL_URL_PREFIXES = ("http://127.0.0.1:", "http://localhost:", "blob:", "data:", "file:")
+LOCAL_URL_PREFIXES = (
+    "http://127.0.0.1:",
+    "http://localhost:",
+    f"http://{harness.PUBLIC_HOST}:",
+    "blob:",
+    "data:",
+    "file:",
+)
 
 expect.set_options(timeout=20_000)
 
@@ -33,6 +42,15 @@ class AppDriver:
         self.page.goto(f"{self.url}/?{query}")
         return self.wait_until_idle()
 
+    @contextmanager
+    def expect_action(self):
+        """Wait for the action that the block causes. One from a widget reaches the viewer by way of the server."""
+        viewer = self.page.locator(".roi-viewer")
+        action_count = viewer.get_attribute("data-action-count")
+        yield
+        expect(viewer).not_to_have_attribute("data-action-count", action_count, timeout=60_000)
+        self.wait_until_idle()
+
     def reload_page(self):
         self.page.reload()
         return self.wait_until_idle()
@@ -50,38 +68,61 @@ class AppDriver:
         return self
 
     def get_block(self, block_id):
-        return self.page.locator(f'[data-block="{block_id}"]')
+        """Return the viewer's element for a block, or the container of its Streamlit widget."""
+        key = "st-key-control-" + re.sub(r"\W", "-", block_id)
+        return self.page.locator(f'[data-block="{block_id}"], .{key}, [class*="{key}--"]').first
 
     def get_control(self, control_id, tags="input, select, textarea, button"):
-        """Return the element that takes input: the one with this `data-control`, or the first inside it."""
-        selector = f'[data-control="{control_id}"]'
-        return self.page.locator(f"{selector}:is({tags}), {selector} :is({tags})").first
+        """Return the element that takes input. The ids `page-{name}` and `tab-{name}` are the navigation's."""
+        own_control = self.page.locator(f'[data-control="{control_id}"]:is({tags})')
+        group, _, value = control_id.partition("-")
+        if group in ("page", "tab"):
+            label = self._find_option_label(group, value)
+            return own_control.or_(self.get_block(group).get_by_role("radio", name=label, exact=True))
+        if group == "upload":
+            return own_control.or_(self.page.locator(f".st-key-{control_id}").locator(tags)).first
+        widget = self.get_block(control_id).locator(f":is({tags}):not(label *)").filter(visible=True)
+        return own_control.or_(widget).first
 
     def click_button(self, label):
         """Click the first visible button or menu whose text starts with `label`."""
         buttons = self.page.locator("button, summary", has_text=re.compile(rf"^\W*{re.escape(label)}"))
-        buttons.filter(visible=True).first.click()
-        return self.wait_until_idle()
+        return self.click_element(buttons.filter(visible=True).first)
 
     def click_control(self, control_id):
-        self.get_control(control_id, "button, summary").click()
-        return self.wait_until_idle()
+        return self.click_element(self.get_control(control_id, "button, summary"))
+
+    def close_menu(self):
+        self.page.keyboard.press("Escape")
+        expect(self.page.get_by_test_id("stPopoverBody")).to_have_count(0)
+        return self
 
     def fill_field(self, control_id, text):
         field = self.get_control(control_id, "input, textarea")
-        field.fill(text)
-        field.press("Enter")
-        return self.wait_until_idle()
+        if field.input_value() != text:
+            with self.expect_action():
+                field.fill(text)
+                field.press("Enter")
+        return self
 
     def select_option(self, control_id, value):
-        self.get_control(control_id, "select").select_option(value)
+        select = self.get_control(control_id, "select, input")
+        if select.evaluate("element => element.tagName") == "SELECT":
+            select.select_option(value)
+        elif select.input_value() != (label := self._find_option_label(control_id, value)):
+            with self.expect_action():
+                select.click()
+                self.page.get_by_role("option", name=label, exact=True).click()
         return self.wait_until_idle()
+
+    def expect_option(self, control_id, value):
+        expect(self.get_control(control_id, "input")).to_have_value(self._find_option_label(control_id, value))
 
     def upload_file(self, name, content, kind="image"):
         """Choose a file in the uploader of `kind`: image, features or annotations."""
+        expect(self.get_control(f"upload-{kind}", "input[type=file]")).to_be_enabled()
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-        with self.page.expect_response(re.compile("/roi-viz/upload/"), timeout=60_000):
-            self.get_control(f"upload-{kind}", "input[type=file]").set_input_files(file)
+        self.get_control(f"upload-{kind}", "input[type=file]").set_input_files(file)
         return self.wait_until_idle()
 
     def drag_pointer(self, start, end, size=(600, 800), release=True, test_id="roi-image"):
@@ -105,9 +146,27 @@ class AppDriver:
 
     def measure_overflow(self):
         """Return how many pixels the page scrolls in x and in y."""
-        return self.page.locator(".roi-viewer").evaluate(
+        return self.page.locator(".stMain:has(.is-embedded), .roi-viewer:not(.is-embedded)").evaluate(
             "root => [root.scrollWidth - root.clientWidth, root.scrollHeight - root.clientHeight]"
         )
+
+    def click_element(self, element):
+        """A Streamlit button causes an action, unless it opens something or is already selected."""
+        is_passive = ".roi-viewer *, .roi-editor *, summary, [aria-haspopup], [aria-checked=true]"
+        if element.evaluate("(element, selector) => element.matches(selector)", is_passive):
+            element.click()
+        else:
+            with self.expect_action():
+                element.click()
+        return self.wait_until_idle()
+
+    def _find_option_label(self, control_id, value):
+        from tests.pages.frame_builder import request_chrome
+
+        chrome = request_chrome(urlsplit(self.page.url).query, self.page.locator("html").get_attribute("lang"))
+        blocks = iterate_blocks(create_column(chrome.navigation, chrome.tabs, chrome.toolbar))
+        options = [option for block in blocks if block.id == control_id for option in block.options]
+        return next((option.label for option in options if option.value == value), value)
 
     def _record_external_request(self, request):
         if not request.url.startswith(LOCAL_URL_PREFIXES):

@@ -20,12 +20,14 @@ def iterate_tabs(app):
 
 
 @pytest.mark.parametrize("size", [(1366, 768), pytest.param((390, 800), marks=pytest.mark.slow)], ids=str)
-def test_every_tab_is_legible_and_never_scrolls_sideways(open_app, size):
+def test_every_tab_is_legible_drawn_by_plotly_and_fits_the_window(open_app, size):
     failures, tab_count = [], 0
     for page_name, tab_name, app in iterate_tabs(open_app(SMALL_QUERY, viewport={"width": size[0], "height": size[1]})):
         tab_count += 1
         expect(app.page.get_by_test_id("roi-error")).to_have_count(0)
-        if app.measure_overflow()[0] or app.page.evaluate(MEASURE_PAGE)["minFontSize"] < 12:
+        expect(app.page.locator(".panel:not(.is-at-rest), figure:not(:has(.main-svg))")).to_have_count(0)
+        x_overflow, y_overflow = app.measure_overflow()
+        if x_overflow or (y_overflow and size[0] > 760) or app.page.evaluate(MEASURE_PAGE)["minFontSize"] < 12:
             failures.append((page_name, tab_name))
     assert (failures, tab_count) == ([], sum(len(page.tabs) for page in PAGES.values()) - 1)
 
@@ -51,10 +53,11 @@ def test_a_detector_follows_a_drag(open_app):
 def test_random_clicks_give_no_error(open_app, page_name):
     app, rng = open_app(f"{SMALL_QUERY}&page={page_name}"), random.Random(page_name)
     # Downloads and experiments have tests of their own.
-    excluded = '[data-control="weights"], [data-block="run"] *, .download *, .panel-tools *, .play, :disabled'
-    targets = app.page.locator(f":is(.heading-row, .controls, main) :is(button, .area):not({excluded}):visible")
+    excluded = '[data-control="weights"], [data-block="run"] *, .figure-downloads *, .modebar *, .play, :disabled'
+    targets = app.page.locator(
+        f":is(main :is(button, .area), [class*=st-key-control-tab-] button):not({excluded}):visible"
+    )
     for _ in range(30):
-        targets.nth(rng.randrange(targets.count())).click()
-        app.wait_until_idle().page.keyboard.press("Escape")
+        app.click_element(targets.nth(rng.randrange(targets.count()))).page.keyboard.press("Escape")
         expect(app.page.get_by_test_id("roi-error")).to_have_count(0)
         expect(app.page.locator(".notice.is-warning")).to_have_count(0)

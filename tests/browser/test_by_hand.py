@@ -9,8 +9,7 @@ def test_dragging_pasting_and_editing(open_app):
     app = open_app("page=hand&bin=1")
     maximum = app.page.get_by_test_id("roi-maximum")
     app.click_control("more").click_control("compare-blocks").click_control("compare-blocks")
-    app.page.keyboard.press("Escape")
-    app.get_control("bin").fill("2")
+    app.close_menu().get_control("bin").fill("2")
     expect(maximum).to_contain_text(re.compile(r"max\(37, 36, 35, 34, .* = 37"))
     app.drag_pointer((7.9, 4.9), (2.9, 1.9), (5, 8), test_id="roi-matrix")
     assert app.link_parameters["region"] == "0,0,2,1"

@@ -16,7 +16,7 @@ STANDARD_BOX = (30, 40, 200, 400)
 
 
 def read_output(app):
-    return [float(text) for text in app.page.get_by_test_id("roi-output").text_content().split()]
+    return [float(text) for text in app.page.get_by_test_id("roi-output").locator("canvas").text_content().split()]
 
 
 def approximate_values(values):
@@ -26,8 +26,7 @@ def approximate_values(values):
 def fill_setting(app, control_id, text):
     if not app.get_control(control_id).is_visible():
         app.click_control("more")
-    app.fill_field(control_id, text).page.keyboard.press("Escape")
-    return app
+    return app.fill_field(control_id, text).close_menu()
 
 
 @pytest.mark.parametrize("query", ["", STANDARD_QUERY, "image=coffee&method=roi_align"])
@@ -41,9 +40,9 @@ def test_the_whole_page_fits_a_projector(open_app, query):
 
 def test_upload_and_drag_agree_with_the_library(open_app):
     app = open_app(STANDARD_QUERY)
-    app.get_control("upload-image").focus()
+    app.get_control("upload-image", "button").focus()
     app.upload_file("photo.jpg", PHOTO_PATH.read_bytes())
-    expect(app.get_control("upload-image")).to_be_focused()
+    expect(app.get_control("upload-image", "button")).to_be_focused()
     pixels_before = app.page.get_by_test_id("roi-output").screenshot()
     app.drag_pointer((40, 30), (300, 250), (400, 600), release=False)
     explanation = rv.explain(PHOTO_PATH, (40, 30, 300, 250))
@@ -112,11 +111,11 @@ def test_the_panels_select_together(open_app):
 def test_zooming_shows_the_cells_values_and_a_double_click_zooms_out(open_app):
     app = open_app(f"{STANDARD_QUERY}&channel=2")
     panel = app.page.get_by_test_id("roi-map")
-    assert panel.text_content() == ""
+    assert panel.locator("canvas").text_content() == ""
     app.drag_pointer((0.4, 0.4), (0.6, 0.6), (1, 1), test_id="roi-map")
-    x1, y1, _, _ = map(int, app.link_parameters["zoom"].split(","))
+    x1, y1, _, _ = (int(float(text)) for text in app.link_parameters["zoom"].split(","))
     features = rv.explain(load_sample("scene"), STANDARD_BOX).features
-    assert f"{features[2, y1 + 1, x1 + 1]:.2f}" in panel.text_content().split()
+    assert f"{features[2, y1 + 1, x1 + 1]:.2f}" in panel.locator(".textpoint").all_text_contents()
     for expected_zoom in (None, "map"):
         panel.dblclick()
         assert app.wait_until_idle().link_parameters.get("zoom") == expected_zoom
@@ -164,8 +163,7 @@ def test_an_upload_belongs_to_its_tab_until_it_is_removed(open_app):
     assert other.readout.inner_text() == owner.readout.inner_text()
     assert read_output(other) != read_output(owner)
     assert read_output(other.upload_file("photo.jpg", PHOTO_PATH.read_bytes())) == read_output(owner)
-    owner.page.get_by_role("button", name="Remove").click()
-    assert owner.wait_until_idle().link_parameters["image"] == "coffee"
+    assert owner.click_control("remove-image-0").link_parameters["image"] == "coffee"
     expect(owner.go_back().reload_page().notices).to_contain_text("uploaded image")
     expect(owner.page.get_by_text("photo.jpg")).to_have_count(0)
 
@@ -211,8 +209,8 @@ def test_the_prediction_is_the_librarys_and_follows_a_drag(open_app, trained_ser
 def test_a_prediction_that_cannot_be_updated_disappears(open_app, trained_server):
     app = open_app(url=trained_server.url)
     app.page.route(
-        "**/live", lambda route: None if route.request.post_data_json.get("should_wait") else route.continue_()
+        "**/live", lambda route: None if "should_wait" in (route.request.post_data or "") else route.continue_()
     )
     app.drag_pointer((420, 330), (300, 200), (400, 600), release=False)
     expect(app.readout).to_contain_text("(300, 200, 420, 330)")
-    expect(app.page.get_by_test_id("roi-prediction")).not_to_contain_text("%")
+    expect(app.page.get_by_test_id("roi-prediction")).not_to_contain_text("%", timeout=4000)

@@ -22,13 +22,26 @@ def test_share_menu_downloads_the_files_of_the_current_view(open_app):
     assert Image.open(io.BytesIO(driver.download_file("gif"))).n_frames == 6
     values = np.load(io.BytesIO(driver.download_file("npz")))["values"]
     assert values[0].tolist() == [[18, 21, 23], [34, 37, 39]]
-    driver.click_control("numpy")
-    assert "rows = [(0, 3), (3, 5)]" in driver.get_block("numpy").get_by_role("textbox").input_value()
-    driver.page.keyboard.press("Escape")
-    driver.get_block("output").hover()
-    with driver.page.expect_download() as download:
-        driver.get_block("output").get_by_role("button", name="SVG").click()
-    assert "39" in ElementTree.parse(download.value.path()).getroot().itertext()
+    expect(driver.click_control("numpy").get_block("numpy")).to_contain_text("rows = [(0, 3), (3, 5)]")
+
+
+@pytest.mark.parametrize(
+    ("query", "expected_texts"),
+    [
+        ("page=hand", {"1. A region of the input, cut into bins", "39"}),
+        ("page=field&tab=backbones", {"VGG16"}),
+    ],
+)
+def test_a_figure_is_saved_with_its_title(open_app, query, expected_texts):
+    page = open_app(query).page
+    figure, paths = page.locator("figure").first, []
+    for label in ("SVG", "PNG"):
+        with page.expect_download() as download:
+            figure.get_by_role("button", name=label).click()
+        paths.append(download.value.path())
+    root = ElementTree.parse(paths[0]).getroot()
+    assert {figure.locator("h2").inner_text(), *expected_texts} <= set(root.itertext())
+    assert Image.open(paths[1]).width == pytest.approx(2 * float(root.get("width")), abs=2)
 
 
 def test_html_file_shows_the_view_offline_and_names_its_settings(open_app, tmp_path):
@@ -36,7 +49,7 @@ def test_html_file_shows_the_view_offline_and_names_its_settings(open_app, tmp_p
     summary = driver.get_block("summary").inner_text()
     page = open_html_file(driver, driver.click_control("share").download_file("html"), tmp_path)
     assert driver.get_block("summary").inner_text() == summary
-    assert page.get_by_test_id("roi-image").locator("img").evaluate("image => image.naturalWidth") == 451
+    assert page.get_by_test_id("roi-image").locator("img").first.evaluate("image => image.naturalWidth") == 451
     for text in ("Backbone: ZF", "Layer: conv2", "Method: RoIAlign, aligned"):
         expect(page.get_by_test_id("roi-settings")).to_contain_text(text)
 

@@ -37,8 +37,8 @@ class FirefoxDriver:
     def read_value(self, expression):
         return json.loads(self.evaluate_script(f"JSON.stringify(({expression}) ?? null)")["value"])
 
-    def read_text(self, test_id):
-        return self.read_value(f"document.querySelector('[data-testid={test_id}]')?.textContent") or ""
+    def read_text(self, test_id, child=""):
+        return self.read_value(f"document.querySelector('[data-testid={test_id}] {child}')?.textContent") or ""
 
     def wait_for(self, expression="true"):
         harness.wait_until(lambda: self.read_value(f"document.querySelector('[data-idle=true]') && ({expression})"))
@@ -66,7 +66,7 @@ class FirefoxDriver:
         )
 
     def click_control(self, control_id):
-        self.move_pointer(f"[data-control={control_id}]", (0.5, 0.5))
+        self.move_pointer(f"[data-control={control_id}], .st-key-control-{control_id} button", (0.5, 0.5))
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def firefox(tmp_path):
 def test_upload_drag_reload_back_lesson_and_chart(firefox, server):
     firefox.open_url(f"{server.url}/?image=scene")
     assert "cells (2, 3, 13, 25)" in firefox.read_text("roi-readout")
-    file_input = firefox.evaluate_script("document.querySelector('[data-control=upload-image]')")
+    file_input = firefox.evaluate_script("document.querySelector('.st-key-upload-image input')")
     firefox.send_command("input.setFiles", context=firefox.context, element=file_input, files=[str(PHOTO_PATH)])
     firefox.wait_for("location.search.includes('image=upload')")
     firefox.move_pointer("[data-testid=roi-image]", (0.1, 0.1), (0.3, 0.3), (0.5, 0.6))
@@ -95,11 +95,11 @@ def test_upload_drag_reload_back_lesson_and_chart(firefox, server):
     box = tuple(map(float, firefox.read_value("new URLSearchParams(location.search).get('box')").split(",")))
     assert box == pytest.approx((60, 40, 300, 240), abs=2)
     expected = approximate_values(rv.explain(PHOTO_PATH, box).values[0])
-    assert list(map(float, firefox.read_text("roi-output").split())) == expected
+    assert list(map(float, firefox.read_text("roi-output", "canvas").split())) == expected
 
     firefox.send_command("browsingContext.reload", context=firefox.context, wait="complete")
     firefox.wait_for()
-    assert list(map(float, firefox.read_text("roi-output").split())) == expected
+    assert list(map(float, firefox.read_text("roi-output", "canvas").split())) == expected
     firefox.send_command("browsingContext.traverseHistory", context=firefox.context, delta=-1)
     firefox.wait_for(
         "document.querySelector('[data-testid=roi-readout]').textContent.startsWith('(150, 100, 450, 300)')"

@@ -11,7 +11,7 @@ def expect_language(app, language, navigation_label):
 def test_each_visitor_has_their_own_language(open_app):
     chinese, english = open_app(QUERY, locale="zh-CN"), open_app(QUERY, locale="en-US")
     expect_language(chinese, "zh", "感受野")
-    expect(chinese.get_control("page-field")).to_have_attribute("title", "Receptive field")
+    expect(chinese.page.locator("h1")).to_have_attribute("title", "Explore: Your box")
     assert "lang" not in chinese.link_parameters
 
     for app in (chinese, english):

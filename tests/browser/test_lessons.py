@@ -3,23 +3,24 @@ from playwright.sync_api import expect
 
 from roi_viz.teaching.lessons import LESSONS
 
-# Returns the smallest visible font size, on the page and on the canvases, and the elements that leave the window.
+# Returns the smallest visible font size, on the page and in the figures, and the elements that leave the window.
 MEASURE_PAGE = """() => {
-  const elements = [...document.querySelectorAll(".roi-viewer *")].filter((element) => element.checkVisibility());
+  const elements = [...document.querySelectorAll(".roi-viewer *, .stMain *")].filter((element) =>
+    element.checkVisibility({ visibilityProperty: true }) && element.getBoundingClientRect().width > 1);
   const hasText = (element) => [...element.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
-  const texts = elements.filter((element) => hasText(element) && element.tagName !== "CANVAS");
-  const drawnSizes = elements.flatMap((element) => element.dataset.fontSizes?.split(",").filter(Boolean) ?? []);
+  const texts = elements.filter((element) => hasText(element) && element.tagName !== "CANVAS")
+    .filter((element) => getComputedStyle(element).fontSize !== "0px");  // the uploader's replaced label
   const isOutside = (element) => {
     const { left, top, right, bottom } = element.getBoundingClientRect();
     return left < -1 || top < -1 || right > innerWidth + 1 || bottom > innerHeight + 1;
   };
   const figures = elements.filter((element) => element.matches(".area, .graph, input, select"));
   const numberPanels = elements.filter((element) => element.matches(
-    ':is([data-testid="roi-output"], [data-testid="roi-matrix"], [data-testid$="-gradient"]) canvas'));
+    ':is([data-testid="roi-output"], [data-testid="roi-matrix"], [data-testid$="-gradient"])'));
   return {
-    minFontSize: Math.min(...texts.map((text) => parseFloat(getComputedStyle(text).fontSize)), ...drawnSizes),
+    minFontSize: Math.min(...texts.map((text) => parseFloat(getComputedStyle(text).fontSize))),
     outside: [...texts, ...figures].filter(isOutside).map((element) => element.outerHTML.slice(0, 80)),
-    unlabelledCount: numberPanels.filter((canvas) => !canvas.dataset.fontSizes).length,
+    unlabelledCount: numberPanels.filter((panel) => !panel.querySelector(".textpoint text")).length,
   };
 }"""
 WINDOW_SIZES = [(1280, 720), (1920, 1080)]

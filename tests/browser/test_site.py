@@ -48,7 +48,7 @@ def site(browser, host):
     with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
         driver = AppDriver(context.new_page(), f"{host.url}/{SUB_PATH}")
         driver.page.on("console", lambda message: message.type == "error" and driver.errors.append(message.text))
-        context.on("request", lambda each: each.url.startswith(driver.url) or driver.errors.append(each.url))
+        context.on("request", lambda each: each.url.startswith((driver.url, "blob:")) or driver.errors.append(each.url))
         yield driver.open_query("")
 
 
@@ -119,7 +119,7 @@ def test_every_view_and_lesson_step_works_or_points_to_the_app(site):
 def test_teachers_image_is_offered_with_its_own_maps(site):
     navigate_to(site, LANDING_LINK).get_control("image", "select").select_option(label="Our class")
     assert site.wait_until_idle().displayed_box == (80, 60, 240, 180)
-    assert site.page.get_by_test_id("roi-image").locator("img").evaluate("image => image.naturalWidth") == 320
+    assert site.page.get_by_test_id("roi-image").locator("img").first.evaluate("image => image.naturalWidth") == 320
     assert site.link_parameters["features"] == "trained"
     assert site.notices.all_inner_texts() == []
 

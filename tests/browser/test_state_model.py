@@ -82,7 +82,7 @@ class Session:
 
     def edit_layer(self):
         kernel = self.rng.choice(LAYER_KERNELS)
-        self.app.click_control("layer-menu").fill_field("layers:0,kernel", kernel).page.keyboard.press("Escape")
+        self.app.click_control("layer-menu").fill_field("layers:0,kernel", kernel).close_menu()
         self.record_change(kernel=kernel)
 
     def switch_page(self):
@@ -122,14 +122,14 @@ class Session:
         assert (parameters["method"], parameters["grid"]) == (state.method, f"{state.grid_height}x7")
         assert parameters["layers"].startswith(f"a:conv:{state.kernel}:4")
         assert parameters.get("box") == (",".join(map(str, state.box)) if state.image in state.boxes else None)
-        expect(app.get_control(f"page-{state.page}")).to_have_attribute("aria-pressed", "true")
+        expect(app.get_control(f"page-{state.page}")).to_have_attribute("aria-checked", "true")
         expect(app.notices).to_have_count(0)
         if state.page != "explore":
             return
-        expect(app.get_control("method", "select")).to_have_value(state.method)
-        expect(app.get_control("grid", "select")).to_have_value(f"{state.grid_height}x7")
-        expect(app.get_control("image", "select").locator("option:checked")).to_have_text(state.image)
-        image = app.page.get_by_test_id("roi-image").locator("img")
+        app.expect_option("method", state.method)
+        app.expect_option("grid", f"{state.grid_height}x7")
+        expect(app.get_control("image", "input")).to_have_value(state.image)
+        image = app.page.get_by_test_id("roi-image").locator("img").first
         assert tuple(image.evaluate("image => [image.naturalHeight, image.naturalWidth]")) == IMAGE_SIZES[state.image]
         layers = [{"kernel": int(state.kernel), "stride": 4, "padding": 1}]
         settings = {"resize": "none", "method": state.method, "grid": (state.grid_height, 7)}
@@ -139,7 +139,7 @@ class Session:
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
-def test_nothing_is_lost_and_nothing_disagrees(open_app, seed):
+def test_random_actions_keep_url_and_scene_consistent(open_app, seed):
     with ExitStack() as exit_stack:
         session, action_names = Session(open_app, exit_stack, random.Random(seed)), []
         for step in range(45):

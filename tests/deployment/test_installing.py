@@ -95,3 +95,12 @@ def test_an_installation_runs_outside_the_checkout(open_app, programs_directory,
         [sys.executable, "-m", "http.server", "-b127.0.0.1", str(port)], port, directory
     ) as host:
         expect(open_app("image=scene", f"{host.url}/site").readout).to_contain_text("(2, 3, 13, 25)")
+
+
+def test_an_installation_into_a_target_directory_runs(open_app, programs_directory, tmp_path):
+    project, target = copy_project(tmp_path / "project"), tmp_path / "target"
+    run_command([programs_directory / "pip", "uninstall", "--quiet", "--yes", "roi-viz"])
+    run_command([programs_directory / "pip", "install", "--quiet", "--no-deps", "--target", target, project])
+    shutil.rmtree(project)
+    with harness.start_app(cwd=tmp_path, env={"PYTHONPATH": str(target)}, command=[target / "bin/roi-viz"]) as server:
+        check_pooling_on_an_upload(open_app, server)

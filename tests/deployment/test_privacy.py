@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from scripts import harness
 from tests import manual
@@ -92,6 +94,10 @@ def test_the_app_open_to_a_network(sandbox, open_app, command):
         app.upload_file("image.png", encode_png(0, (900, 900)))
         assert app.link_parameters["image"] == "upload"
         assert urllib.request.urlopen(f"{server.url}/_stcore/host-config").status == 200
+        # Streamlit compares a foreign origin with this machine's public address. A proxy's request reaches that check.
+        with pytest.raises(InvalidStatus, match="403"):
+            stream_url, headers = f"ws://127.0.0.1:{server.port}/_stcore/stream", {"X-Forwarded-Proto": "https"}
+            connect(stream_url, origin="https://other.example", additional_headers=headers, proxy=None)
         assert sandbox.list_traces() == []
     assert sandbox.list_traces() == []
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from roi_viz.export.registry import get_exporter
+from roi_viz.export.registry import EXPORTERS
 from roi_viz.i18n import use_language
 from roi_viz.io.sample_catalog import SAMPLES
 from roi_viz.models.runtime import ModelRuntime
@@ -41,4 +41,4 @@ def parse_state(query):
 def export_file(name, query):
     state = parse_state(query)
     with use_language(get_state_language(state, "en")):
-        return get_exporter(name).build(state, CONTEXT, ENVIRONMENT)
+        return EXPORTERS[name].build(state, CONTEXT, ENVIRONMENT)

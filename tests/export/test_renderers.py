@@ -1,7 +1,6 @@
 import io
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -11,17 +10,17 @@ from PIL import Image, ImageSequence
 
 import roi_viz as rv
 import roi_viz.i18n
-from roi_viz.export import animation, plotly_figure, svg, typesetting
+from roi_viz.export import animation, typesetting
 from roi_viz.export.bitmap import render_bitmap
 from roi_viz.export.viewport import Viewport, load_background
 from roi_viz.io.samples import load_sample
 from roi_viz.scene.blocks import Panel
-from roi_viz.scene.rasters import Raster
+from roi_viz.scene.figures import convert_panel
+from roi_viz.scene.rasters import Heatmap, Raster
 from roi_viz.scene.shapes import Labels, Markers, build_boxes
 from roi_viz.scene.styles import Style
 from tests.export.exporting import CAT_QUERY, export_file
 
-SVG = "{http://www.w3.org/2000/svg}"
 MARKUP = '<a href="x">A&B</a>'
 RED, GREEN, BLUE, BLACK = (255, 0, 0), (0, 255, 0), (0, 0, 255), (0, 0, 0)
 PANEL = Panel(
@@ -55,27 +54,19 @@ def test_y_axis_of_a_plot_runs_up():
     assert viewport.convert_ticks(1) == [(225, "in")]
 
 
-def test_svg_holds_vector_shapes_and_literal_text():
-    root = ElementTree.fromstring(svg.render_svg(replace(PANEL, subtitle="a\0b"), None))
-    assert [element.text for element in root.iter(f"{SVG}text")] == [MARKUP, "a\ufffdb", MARKUP]
-    assert root.find(f".//{SVG}circle").attrib == {"cx": "750.0", "cy": "300.0", "r": "6.0"}
-    assert root.find(f".//{SVG}path").get("d").startswith("M150.00,150.00 450.00,150.00 450.00,450.00")
+def test_a_figure_has_literal_text_above_its_shapes():
+    figure = convert_panel(PANEL)
+    assert [trace["mode"] for trace in figure["data"]] == ["lines", "markers", "text", "text"]
+    assert figure["data"][2]["text"] == ['&lt;a href="x"&gt;A&amp;B&lt;/a&gt;']
+    assert figure["layout"]["yaxis"]["range"] == [24, 20]
 
 
-def test_svg_of_the_output_holds_the_pooled_values():
-    root = ElementTree.fromstring(export_file("svg:output", f"{CAT_QUERY}&grid=2x3&box=100,50,300,250"))
-    expected = rv.explain(load_sample("cat"), (100, 50, 300, 250), "zf", resize="none", grid=(2, 3)).values[0]
-    values = [float(element.text) for element in root.find(f"{SVG}svg").iter(f"{SVG}text")]
-    np.testing.assert_allclose(values, expected.ravel(), atol=0.005)
-    with pytest.raises(rv.InputError, match="no figure named 'absent'"):
-        export_file("svg:absent", CAT_QUERY)
-
-
-def test_plotly_figure_escapes_text_and_omits_labels_that_do_not_fit():
-    figure = plotly_figure.build_figure([PANEL], None)
-    assert [trace.mode for trace in figure.data] == ["lines", "markers", "text"]
-    assert "<a" not in figure.data[-1].text[0] + figure.layout.annotations[0].text
-    assert figure.layout.yaxis.range == (24, 20)
+def test_a_heatmap_has_each_cell_at_its_row_and_column():
+    values = np.arange(30 * 40.0).reshape(30, 40)
+    figure = convert_panel(replace(PANEL, background=Heatmap.from_plane(values).build_raster(PANEL.view)))
+    heatmap, outline = figure["data"][:2]
+    assert (heatmap["type"], heatmap["y0"], heatmap["x0"], heatmap["z"][1, 2]) == ("heatmap", 20, 10, values[21, 12])
+    assert (outline["x"][0], outline["y"][0], figure["layout"]["xaxis"]["range"]) == (10.5, 20.5, [9.5, 15.5])
 
 
 def test_explanation_figure_holds_the_pooled_values():
@@ -84,7 +75,9 @@ def test_explanation_figure_holds_the_pooled_values():
     assert [note.text[:5] for note in figure.layout.annotations] == ["<b>1.", "<b>2.", "<b>3."]
     texts = next(each.text for each in figure.data if each.type == "scatter" and each.xaxis == "x3" and each.text)
     np.testing.assert_allclose(np.array(texts, float), result.values[2].ravel(), atol=0.005)
-    np.testing.assert_array_equal(figure.data[-1].z, result.values[2])
+    feature_map, output = figure.select_traces({"type": "heatmap"})
+    np.testing.assert_array_equal(feature_map.z, result.features[2])
+    np.testing.assert_array_equal(output.z, result.values[2])
     with pytest.raises(rv.InputError, match="channel must be 0 to 11"):
         result.figure(channel=12)
 

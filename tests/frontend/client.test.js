@@ -69,18 +69,13 @@ test("a preview that arrives after the commit is not shown", async () => {
   assert.deepEqual(listCalls("showPreview"), []);
 });
 
-test("an action is sent again until the server answers, but not after a refusal", async (context) => {
+test("a refused action is reported, and leaves the address alone", async () => {
   const { client, requests, history, answerRequest, listCalls } = await openClient();
-  context.mock.timers.enable({ apis: ["setTimeout"] });
   client.commitAction({ changes: { b: "2" } });
-  await flushTasks();
-  requests.pop().reject(new TypeError("Failed to fetch"));
-  await flushTasks();
-  context.mock.timers.tick(500);
-  assert.deepEqual((await answerRequest("b=2")).changes, { b: "2" });
+  await answerRequest("b=2");
   client.commitAction({ changes: { b: "3" } });
   await flushTasks();
-  requests.pop().reject(new RefusalError("Too long.", 400));
+  requests.pop().reject(new RefusalError("Too long."));
   await flushTasks();
   assert.deepEqual([history.at(-1), requests.length, listCalls("showError")[0].message], ["b=2", 0, "Too long."]);
 });

@@ -42,8 +42,8 @@ test("a box is written in its parameter's units", () => {
 });
 
 test("arrays decode as float32 or uint8", () => {
-  assert.deepEqual([...decodeArray({ base64: "AADAPwAAAMA=", is_uint8: false })], [1.5, -2]);
-  assert.deepEqual([...convertRgbToRgba(decodeArray({ base64: "AQID", is_uint8: true }))], [1, 2, 3, 255]);
+  assert.deepEqual([...decodeArray({ bdata: "AADAPwAAAMA=", dtype: "f4" })], [1.5, -2]);
+  assert.deepEqual([...convertRgbToRgba(decodeArray({ bdata: "AQID", dtype: "u1" }))], [1, 2, 3, 255]);
 });
 
 test("labels reach the minimum font size or are omitted", () => {

@@ -1,7 +1,7 @@
 """The Audit tab, through the server's routes."""
 
-import io
 from urllib.parse import parse_qsl
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
@@ -170,7 +170,7 @@ def test_a_box_opens_with_the_same_measures_and_later_audits_are_unchanged(open_
     roi = rv.explain(image, box, backbone, resize=link.get("resize", "faster_rcnn")).roi
     measures = rv.quantization([roi.box], roi.stride, map_size=roi.map_size)
     assert measures.iou[0] == pytest.approx(audited_iou, abs=5e-4)
-    table = tab.post_route("export/audit_csv", json={"token": tab.token, "query": tab.query}).text
+    table = tab.build_export("audit_csv", tab.query).decode()
     assert int(table.splitlines()[1].split(",")[-2]) == roi.empty_bin_count
 
     after = tab.wait_for_frame(changes=TO_AUDIT)
@@ -184,10 +184,10 @@ def test_the_worst_box_opens_on_its_own_image(open_audit, tmp_path, is_in_zip, w
     tab = open_audit(query, image_directory=None if is_in_zip else write_files(tmp_path, images))
     coco = build_coco([[width - 60, 20, 40, 40]], "水 a.png", (100, width))
     frame = add_file(tab, pack_zip({"a.json": coco} | (images if is_in_zip else {})), "a.zip")
-    assert find_node(frame, "worst-0")["background"]["pixels"]["shape"][0] > 40
+    assert int(find_node(frame, "worst-0")["background"]["pixels"]["shape"].split(",")[0]) > 40
     explore = tab.wait_for_frame(changes=find_node(frame, "open-0")["changes"])
     layer, link = find_node(explore, "ImageLayer", "type"), dict(parse_qsl(tab.query))
-    image = Image.open(io.BytesIO(tab.get_image(layer["key"]).content)).resize(layer["size"][::-1])
+    image = Image.open(urlopen(tab.request_image(layer["key"], layer["size"])["result"])).resize(layer["size"][::-1])
     x1, y1, x2, y2 = map(float, link["box"].split(","))
     assert image.getpixel((x1 + 3, y1 + 3))[0] > 200 < image.getpixel((x2 - 3, y2 - 3))[0]
     assert image.getpixel((x1 - 3, y1 - 3))[0] < 160

@@ -12,7 +12,7 @@ from roi_viz.export.site import python_runtime
 from roi_viz.export.site.backend import SiteBackend
 from roi_viz.export.site.output_directory import ASSET_DIRECTORY, FILE_LIST, check_conflicts, install_site
 from roi_viz.export.site.precompute import compute_assets, load_site_images
-from roi_viz.export.viewer_files import FRONTEND_DIRECTORY, embed_json, read_plotly_script
+from roi_viz.export.viewer_files import FRONTEND_DIRECTORY, embed_json, get_plotly_url, read_plotly_script
 from roi_viz.i18n import LANGUAGES, gettext, use_language
 from roi_viz.models.checkpoints import download_with_progress_bar
 from roi_viz.models.runtime import ModelRuntime
@@ -41,7 +41,7 @@ def export_site(
         staging_directory = Path(staging_name)
         assets = staging_directory / ASSET_DIRECTORY
         shutil.copytree(STATIC_DIRECTORY, assets)
-        shutil.copytree(FRONTEND_DIRECTORY, assets / "frontend")
+        shutil.copytree(FRONTEND_DIRECTORY, assets / "frontend", ignore=shutil.ignore_patterns("streamlit"))
         (assets / "plotly.min.js").write_bytes(read_plotly_script())
         python_runtime.download_runtime(assets)
         runtime = ModelRuntime(get_checkpoint=download_with_progress_bar)
@@ -70,5 +70,8 @@ def render_index(backend: SiteBackend) -> str:
         for path in sorted(FRONTEND_DIRECTORY.glob("*.js"))
     )
     return Markup(INDEX_TEMPLATE.read_text("utf-8")).format(
-        assets=ASSET_DIRECTORY, preloads=preloads, start_data=embed_json(json.dumps(start_data, ensure_ascii=False))
+        assets=ASSET_DIRECTORY,
+        plotly_url=get_plotly_url(),
+        preloads=preloads,
+        start_data=embed_json(json.dumps(start_data, ensure_ascii=False)),
     )

@@ -13,7 +13,7 @@ from roi_viz.pages.panels import Selection
 from roi_viz.scene import styles
 from roi_viz.scene.axes import compute_view_around, get_full_view
 from roi_viz.scene.blocks import Panel
-from roi_viz.scene.formatting import format_size
+from roi_viz.scene.formatting import format_range, format_size
 from roi_viz.scene.rasters import Heatmap
 from roi_viz.scene.shapes import Markers, Shape, build_boxes
 
@@ -46,7 +46,7 @@ def build_overview_panel(roi: PooledRoI) -> Panel:
 def build_sample_panel(roi: PooledRoI, sample: BilinearSample) -> Panel:
     """Return the sample's four cells. A cell-sized square around the sample overlaps each by its weight."""
     rows, columns = np.transpose(sample.cells)
-    heatmap = replace(Heatmap.from_plane(roi.plane), values=roi.plane[rows, columns].reshape(2, 2))
+    heatmap = replace(Heatmap.from_plane(roi.plane), values=roi.plane[rows, columns].reshape(2, 2), has_indices=False)
     weights = np.reshape(sample.weights, (2, 2))
     x, y = weights[:, 1].sum() + 0.5, weights[1].sum() + 0.5
     values = replace(heatmap.build_labels(None, 22, panels.create_cell_formatter(heatmap)), max_size=0.19)
@@ -92,7 +92,7 @@ def _build_image_panel(explanation: Explanation, selection: Selection) -> Panel:
 def _build_map_panel(explanation: Explanation, selection: Selection, heatmap: Heatmap, zoom: Box | str) -> Panel:
     roi = explanation.roi
     height, width = explanation.image.size
-    # This aspect ratio gives the close-up the height of the image beside it.
+    # This aspect ratio gives the close-up about the height of the image beside it.
     aspect = min(max(width / height * MAP_WEIGHT / IMAGE_WEIGHT, 1), 1.5)
     x1, y1, x2, y2 = roi.cells
     row_count, column_count = y2 - y1 + 1, x2 - x1 + 1
@@ -102,20 +102,31 @@ def _build_map_panel(explanation: Explanation, selection: Selection, heatmap: He
         view = panels.compute_close_up_view(roi, aspect)
     else:
         view = compute_view_around(zoom, aspect, 0)
-    if "maxima" not in selection.overlays or (not roi.is_quantized and not selection.get_sample(roi)):
+    is_zoomed = not isinstance(zoom, str)
+    if is_zoomed:
+        template = gettext("Zoomed to {row_range} × {column_range} (rows × columns) of {channel}")
+    elif "maxima" not in selection.overlays or (not roi.is_quantized and not selection.get_sample(roi)):
         template = gettext("{rows} rows × {columns} columns of {channel}")
     elif roi.is_quantized:
         template = gettext("{rows} rows × {columns} columns of {channel}. A dot is a bin's maximum")
     else:
         template = gettext("{rows} rows × {columns} columns of {channel}. A diamond is a sample")
-    channel = explanation.feature_map.get_channel_name(explanation.channel)
-    has_bins = "bins" in selection.overlays
-    title = gettext("2. Its cells on the feature map, cut into bins") if has_bins else gettext("2. The feature map")
+    left, top, visible = heatmap.crop_cells(view)
+    subtitle = template.format(
+        rows=row_count,
+        columns=column_count,
+        row_range=format_range(top, top + visible.shape[0]),
+        column_range=format_range(left, left + visible.shape[1]),
+        channel=explanation.feature_map.get_channel_name(explanation.channel),
+    )
+    shows_bins = "bins" in selection.overlays and not is_zoomed
+    title = gettext("2. Its cells on the feature map, cut into bins") if shows_bins else gettext("2. The feature map")
     return replace(
         panels.build_map_panel(roi, selection, view, heatmap, title),
-        subtitle=template.format(rows=row_count, columns=column_count, channel=channel),
+        subtitle=subtitle,
         description=gettext("Click to select a bin. Drag to zoom in; double-click to zoom out."),
         weight=MAP_WEIGHT,
         zoom_parameter=settings.ZOOM.name,
+        is_zoomed=is_zoomed,
         double_click_changes={settings.ZOOM.name: "map" if zoom in ("", "box") else ""},
     )

@@ -1,5 +1,5 @@
 // Shows the pre-rendered first scene at once, and hands over to the worker when Python has started.
-import { mountViewer } from "./frontend/viewer.js";
+import { Viewer } from "./frontend/viewer.js";
 import { createWorkerTransport } from "./worker_transport.js";
 
 const parameters = new URLSearchParams(location.search);
@@ -14,7 +14,7 @@ const isFirstScene = ["", String(new URLSearchParams(frame.query))].includes(Str
 const status = document.getElementById("start-status");
 status.textContent = loadingMessage;
 const transport = { ...createWorkerTransport(), initialFrame: isFirstScene ? frame : null };
-mountViewer(document.getElementById("viewer"), transport);
+new Viewer(document.getElementById("viewer"), transport).startViewer();
 transport.requestFrame({ query: location.search }).then(
   () => status.remove(),
   () => (status.textContent = failureMessage),

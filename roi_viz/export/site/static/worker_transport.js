@@ -17,8 +17,8 @@ export function createWorkerTransport() {
   };
 
   return {
-    plotlyUrl: new URL("plotly.min.js", import.meta.url).href,
-    getImageUrl: (key) => new URL(`images/${key}.jpg`, import.meta.url).href,
+    plotlyUrl: new URL(document.getElementById("viewer").dataset.plotly, import.meta.url).href,
+    loadImage: async ({ key }) => new URL(`images/${key}.jpg`, import.meta.url).href,
 
     async requestFrame(request) {
       const id = requestCount++;
