@@ -61,7 +61,9 @@ class _BackgroundHost:
 
     def __init__(self) -> None:
         main = runpy.run_path(str(find_app_script()))["main"]
-        self._app = st.App(main, **create_app_arguments() | {"lifespan": None})
+        arguments = create_app_arguments()
+        del arguments["lifespan"]  # each server has its own
+        self._app = st.App(main, **arguments)
         if st.get_option("browser.gatherUsageStats") or st.get_option("runner.fastReruns"):
             raise InputError("This process already uses Streamlit with other options. Call open_app in another one.")
         self._router = Router()

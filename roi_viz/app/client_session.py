@@ -60,6 +60,7 @@ class ClientSession:
     replies: dict[str, dict[str, object]] = field(default_factory=dict)  # by request id, until the viewer has them
     events: dict[str, dict[str, object]] = field(default_factory=dict)  # by event id, likewise
     widget_values: dict[str, tuple[str, object]] = field(default_factory=dict)  # key and value, by control id
+    stored_file_ids: frozenset[str] = frozenset()  # Streamlit's ids of the files that the uploaders have handed over
     is_drawn: bool = False  # the latest full run of the script has drawn all widgets
 
     def answer_requests(self, requests: dict[str, object]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -102,7 +102,7 @@ def _show_menu(view: View, menu: Menu) -> None:
     label = _escape_markdown(menu.label)
     if links and len(links) == len(menu.children):
         draw = partial(st.menu_button, label, links, format_func=lambda name: _escape_markdown(links[name].label))
-        _show_trigger(view, menu.id, draw, lambda name: {"action": {"changes": links[name].changes}})
+        _show_trigger(view, menu.id, draw, {name: {"action": {"changes": links[name].changes}} for name in links})
         return
     with st.popover(label, key=_format_key(menu.id)), st.container(key=f"menu-{_format_key(menu.id)}", gap="xsmall"):
         _show_blocks(view, menu)
@@ -118,7 +118,7 @@ def _show_button(view: View, button: Button) -> None:
         disabled=button.is_disabled,
     )
     action = {"changes": button.changes or {}, "command": button.command}
-    _show_trigger(view, button.id, draw, lambda _is_clicked: {"action": action})
+    _show_trigger(view, button.id, draw, {True: {"action": action}})
 
 
 def _show_select(view: View, select: Select) -> None:
@@ -158,7 +158,7 @@ def _show_select(view: View, select: Select) -> None:
 
 def _show_field(view: View, field: Field) -> None:
     label = _escape_markdown(field.label)
-    common = {"placeholder": field.placeholder or None, "help": _escape_markdown(field.tooltip) or None}
+    common: dict[str, Any] = {"placeholder": field.placeholder or None, "help": _escape_markdown(field.tooltip) or None}
 
     def draw_widget(value: str, **arguments: Any) -> Any:
         width = _estimate_width(field, "0" * field.width, FIELD_PADDING)
@@ -201,18 +201,18 @@ def _show_value_widget(
 
 
 def _show_trigger(
-    view: View, control_id: str, draw_widget: Callable[..., Any], create_event: Callable[[Any], dict[str, Any]]
+    view: View, control_id: str, draw_widget: Callable[..., Any], events: Mapping[Any, Mapping[str, object]]
 ) -> None:
-    """Draw a widget whose value is true only in the run after a click."""
+    """Draw a widget that has a value only in the run after a click. `events` has the event for each value."""
     key, has_callback = _format_key(control_id), control_id in view.session.widget_values
     view.session.widget_values[control_id] = key, None
 
     def handle_click() -> None:
-        view.session.add_event(**create_event(st.session_state[key]))
+        view.session.add_event(**events[st.session_state[key]])
         _deliver_events(view)
 
     if (value := draw_widget(key=key, on_click=handle_click)) and not has_callback:
-        view.session.add_event(**create_event(value))
+        view.session.add_event(**events[value])
         st.rerun()
 
 
@@ -223,10 +223,10 @@ def _show_upload(view: View, upload: Upload) -> None:
         """Return whether there were new files. The viewer then empties the uploader, which frees Streamlit's copy."""
         value = st.session_state[key]
         listed = [file for file in (value if isinstance(value, list) else [value]) if file]
-        _, stored_ids = session.widget_values.get(key, (key, ()))
-        session.widget_values[key] = key, {file.file_id for file in listed}
-        if not session.token or not (files := [file for file in listed if file.file_id not in stored_ids]):
+        files = [file for file in listed if file.file_id not in session.stored_file_ids]
+        if not session.token or not files:
             return False
+        session.stored_file_ids |= {file.file_id for file in files}
         kind = files[0].type.removeprefix("application/x-roi-") if upload is HIDDEN_UPLOAD else upload.id
         try:
             upload_id = session.store_upload(kind, [UploadedData(file.name, file.getvalue()) for file in files])
@@ -256,7 +256,7 @@ def _show_upload(view: View, upload: Upload) -> None:
         removal = {"removed_upload": file.upload_id, "action": {"changes": file.removal_changes}}
         remove = view.chrome.messages["remove"]
         draw = partial(st.button, _escape_markdown(file.name or remove), icon=":material/close:", help=remove)
-        _show_trigger(view, f"remove-{upload.id}-{index}", draw, lambda _is_clicked, event=removal: event)
+        _show_trigger(view, f"remove-{upload.id}-{index}", draw, {True: removal})
 
 
 def _show_download(view: View, download: Download) -> None:

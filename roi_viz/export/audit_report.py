@@ -1,9 +1,8 @@
 """An audit as one HTML file without scripts or links, and as text for a terminal."""
 
-from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from importlib.resources import files
+from io import BytesIO
 from typing import NoReturn
 
 from markupsafe import Markup
@@ -17,17 +16,18 @@ from roi_viz.analysis.audit.sentences import (
     describe_result,
     describe_settings,
 )
-from roi_viz.export.svg import render_svg
+from roi_viz.export.bitmap import render_with_ticks
+from roi_viz.export.viewport import Viewport, encode_data_url, load_background
 from roi_viz.i18n import get_language, gettext
 from roi_viz.pages.quantization import audit_figures, audit_tables
 from roi_viz.pages.quantization.datasets import Crop
 from roi_viz.scene.blocks import Panel, Table
 from roi_viz.scene.controls import Control
 from roi_viz.scene.rasters import ImageLayer
-from roi_viz.scene.shapes import Lines
 from roi_viz.scene.text import RichText, Span, flatten_text
 
 MAX_PRINTED_PROBLEMS = 20
+CHART_SIZE, CROP_SIZE = (440, 300), (160, 160)  # the most width and height, in pixels
 _DOCUMENT = Markup(
     '<!doctype html><html lang="{language}"><head><meta charset="utf-8">'
     '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,"><title>{title}</title>'
@@ -134,21 +134,23 @@ def _render_table(table: Table) -> Markup:
 
 
 def _render_panel(panel: Panel) -> Markup:
-    data = b64encode(render_svg(panel, _refuse_image)).decode()
-    return Markup('<img alt="{}" src="data:image/svg+xml;base64,{}">').format(panel.title or panel.description, data)
+    subtitle = flatten_text(panel.subtitle)
+    template = Markup('<div><h2>{}</h2><p class="note">{}</p>{}</div>')
+    return template.format(panel.title, subtitle, _render_image(panel, CHART_SIZE))
 
 
 def _render_crop(box: WorstBox, rank: int, crop: Crop | None) -> Markup:
     panel = audit_figures.build_crop_panel(box, rank, crop)
-    # The SVG is drawn at three times the size at which the report shows it.
-    lines = [shape for shape in panel.shapes if isinstance(shape, Lines)]
-    panel = replace(
-        panel, shapes=[replace(each, style=replace(each.style, width=3 * each.style.width)) for each in lines]
-    )
     caption = _wrap_each("{}<br>", [flatten_text(panel.subtitle), panel.description])
-    return Markup("<figure>{}<figcaption>{}</figcaption></figure>").format(
-        _render_panel(replace(panel, subtitle="")), caption
-    )
+    return Markup("<figure>{}<figcaption>{}</figcaption></figure>").format(_render_image(panel, CROP_SIZE), caption)
+
+
+def _render_image(panel: Panel, max_size: tuple[int, int]) -> Markup:
+    """Plotly draws only in a browser, and the report has no scripts, so its figures are bitmaps."""
+    image = render_with_ticks(Viewport.fit_panel(panel, *max_size), load_background(panel, _refuse_image))
+    image.save(file := BytesIO(), "png")
+    source = encode_data_url("image/png", file.getvalue())
+    return Markup('<img alt="{}" src="{}">').format(panel.title or panel.description, source)
 
 
 def _refuse_image(layer: ImageLayer) -> NoReturn:

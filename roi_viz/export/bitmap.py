@@ -1,4 +1,4 @@
-"""A panel as a Pillow image, so that the server needs no browser to render a GIF."""
+"""A panel as a Pillow image, so that the server needs no browser to render a GIF or a report."""
 
 import math
 from itertools import pairwise
@@ -31,6 +31,16 @@ def render_bitmap(viewport: Viewport, background: Background | None) -> Image.Im
     for shape in shapes:
         if isinstance(shape, Labels):
             _draw_labels(image, shape, viewport.convert_points(shape.points))
+    return image
+
+
+def render_with_ticks(viewport: Viewport, background: Background | None) -> Image.Image:
+    """Return the drawing area with its ticks and axis label, on white."""
+    left, bottom = viewport.tick_margins
+    overhang = appearance.TICK_SIZE if left or bottom else 0  # of the last tick's text
+    image = Image.new("RGB", (left + viewport.width + 2 * overhang, overhang + viewport.height + bottom), "white")
+    image.paste(render_bitmap(viewport, background), (left, overhang))
+    draw_ticks(ImageDraw.Draw(image), viewport, left, overhang)
     return image
 
 

@@ -1,9 +1,10 @@
 import re
-from base64 import b64decode
+from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import roi_viz as rv
 from roi_viz import cli
@@ -54,4 +55,5 @@ def test_the_html_report_holds_the_crops_and_keeps_labels_as_text(tmp_path, caps
     assert settings in output and settings in report
     assert "\x1b" not in output and "<script" not in report and "&lt;script&gt;水壶" in report
     assert all(url.startswith("data:") for url in re.findall('(?:src|href)="([^"]*)"', report))
-    assert b"data:image/" in b64decode(re.search(r'<figure><img [^>]*base64,([^"]+)', report)[1])
+    crop = Image.open(urlopen(re.search(r'<figure><img [^>]*src="([^"]+)', report)[1]))
+    assert max(crop.getcolors(10_000))[1] == (128, 128, 128)  # the image's color

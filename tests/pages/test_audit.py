@@ -227,7 +227,7 @@ def test_the_proposals_of_an_image_are_audited_and_open_on_it(open_audit):
     tab.attach_upload(encode_image(80, 120, patch=(20, 20, 50, 40)))
     frame = tab.wait_for_frame()
     assert find_node(frame, "worst")["rows"][0]["cells"][3] == "proposal"
-    assert find_node(frame, "worst-0")["background"]["pixels"]["shape"][0] > 1
+    assert int(find_node(frame, "worst-0")["background"]["pixels"]["shape"].split(",")[0]) > 1
     assert "image" not in find_node(frame, "open-0")["changes"]
 
 
