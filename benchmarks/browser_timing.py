@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from playwright.sync_api import Browser, Page
+from playwright.sync_api import Browser, Locator, Page
 
 from scripts import harness
 
-# Records the events, and a time for each painted frame in which the content under `selector` changed.
+# Records the events, and a time for each painted frame in which an element that matches `selector` changed.
 START_RECORDING = """(selector) => {
   window.recording?.observer.disconnect();
   const recording = (window.recording = { events: [], paints: [] });
@@ -17,7 +17,7 @@ START_RECORDING = """(selector) => {
     addEventListener(name, (event) => recording.events.push([name, event.timeStamp]), true);
   let isWaiting = false;
   recording.observer = new MutationObserver((mutations) => {
-    const isInside = ({ target }) => (target.closest ? target : target.parentElement)?.closest(selector);
+    const isInside = ({ target }) => (target.closest ? target : target.parentElement)?.matches(selector);
     if (isWaiting || !mutations.some(isInside)) return;
     isWaiting = true;
     requestAnimationFrame(() => {
@@ -27,16 +27,22 @@ START_RECORDING = """(selector) => {
       port2.postMessage(0);
     });
   });
-  const attributeFilter = ["d", "href", "data-font-sizes"];
+  const attributeFilter = ["d", "href"];
   recording.observer.observe(document.body, { subtree: true, childList: true, characterData: true, attributeFilter });
 }"""
-# The viewer sets `data-font-sizes` whenever it paints a panel from a frame; the local box outline does not count.
-SCENE_SELECTOR = "main"
+# A frame's result is on screen once the canvas and the text show it. Plotly takes over later, with the same drawing.
+SCENE_SELECTOR = "main *:not(.graph, .graph *)"
+SETTLED_SELECTOR = ".stApp *"
 
 
 def open_page(browser: Browser) -> Page:
     width, height = harness.PROJECTOR_SIZE
     return browser.new_context(viewport={"width": width, "height": height}).new_page()
+
+
+def get_option_button(page: Page, control_id: str, label: str) -> Locator:
+    """Return an option of the navigation (`page`) or of the tabs (`tab`)."""
+    return page.locator(f'[class*="st-key-control-{control_id}--"]').get_by_role("radio", name=label, exact=True)
 
 
 def measure_latency(
@@ -47,7 +53,7 @@ def measure_latency(
     action()
     start = f"recording.events.findLast(([name]) => name === '{event}')[1]"
     time.sleep(quiet_ms / 1000)  # outside the page, so that polling does not disturb what is timed
-    if selector == SCENE_SELECTOR:
+    if selector in (SCENE_SELECTOR, SETTLED_SELECTOR):
         harness.wait_until_idle(page)
     is_quiet = f"recording.paints.at(-1) > {start} && performance.now() - recording.paints.at(-1) > {quiet_ms / 2}"
     page.wait_for_function(is_quiet, polling=100)

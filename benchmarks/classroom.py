@@ -11,6 +11,7 @@ from PIL import Image
 
 from benchmarks.load_client import DragTimings, LoadClient
 from benchmarks.measure import print_header, print_row
+from benchmarks.streamlit_session import SERVER_ARGUMENTS
 from roi_viz.io.samples import load_sample
 from roi_viz.limits import MB
 from roi_viz.models.checkpoints import download_with_progress_bar
@@ -34,10 +35,10 @@ def encode_images(size: tuple[int, int]) -> list[bytes]:
 async def measure_uploads(clients: Sequence[LoadClient], size: tuple[int, int]) -> float:
     """Return the seconds until every client has its own image, map and prediction on the landing view's ResNet-18."""
     images = encode_images(size)
-    await asyncio.gather(*(client.commit_action() for client in clients))
+    await asyncio.gather(*(client.open_tab() for client in clients))
     await asyncio.gather(*(client.wait_until_idle() for client in clients))
     start_time = time.perf_counter()
-    await asyncio.gather(*map(LoadClient.upload_image, clients, images, strict=True))
+    await asyncio.gather(*(client.upload_image(image, size) for client, image in zip(clients, images, strict=True)))
     return time.perf_counter() - start_time
 
 
@@ -94,6 +95,6 @@ async def run_class(port: int, server_process: psutil.Process) -> None:
 if __name__ == "__main__":
     for checkpoint in ("resnet18", "vgg16"):
         download_with_progress_bar(checkpoint)
-    with harness.start_app() as server:
+    with harness.start_app(SERVER_ARGUMENTS) as server:
         asyncio.run(asyncio.wait_for(run_class(server.port, psutil.Process(server.process.pid)), TIMEOUT_SECONDS))
         assert "Traceback" not in server.read_log(), server.read_log()

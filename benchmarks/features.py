@@ -14,7 +14,7 @@ from PIL import Image
 from playwright.sync_api import Page
 
 import roi_viz as rv
-from benchmarks.browser_timing import measure_drag_rate, measure_latency, open_page
+from benchmarks.browser_timing import get_option_button, measure_drag_rate, measure_latency, open_page
 from benchmarks.measure import measure_milliseconds, print_header, print_row
 from roi_viz.arrays import Size
 from roi_viz.commands import download
@@ -53,12 +53,12 @@ def encode_photo(size: Size) -> bytes:
 
 def measure_page_actions(page: Page, photo: bytes) -> Iterator[tuple[str, str]]:
     """Yield the milliseconds to open each tab, followed by the updates a second of a drag on it if it has a box."""
-    upload = page.locator('[data-control="upload-image"]').set_input_files
+    upload = page.locator(".st-key-upload-image input").set_input_files
     action = partial(upload, {"name": "photo.jpg", "mimeType": "image/jpeg", "buffer": photo})
     yield "Upload the image", f"{measure_latency(page, action, 'change'):,.0f}"
     for each in reversed(PAGES.values()):
         for index, tab in enumerate(each.tabs):
-            button = page.locator(f'[data-control="{f"tab-{tab.name}" if index else f"page-{each.name}"}"]')
+            button = get_option_button(page, "tab" if index else "page", tab.title if index else each.title)
             if not button.count():
                 continue
             result = f"{measure_latency(page, button.click, 'pointerup'):,.0f}"

@@ -5,9 +5,11 @@ import math
 import secrets
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+
+from benchmarks.streamlit_session import StreamlitSession
 
 POINTER_INTERVAL_SECONDS = 1 / 60
 MIN_FOLLOW_INTERVAL_SECONDS = 0.05
@@ -40,6 +42,7 @@ class LoadClient:
     def __init__(self, port: int) -> None:
         self.port = port
         self.token = secrets.token_hex(16)
+        self.session = StreamlitSession(self.token)
         self.query = ""
         self.image_key = ""
         self.pace_seconds = 0.0
@@ -49,10 +52,17 @@ class LoadClient:
         self._is_pending = False
         self._idle_connections: list[tuple[asyncio.StreamReader, asyncio.StreamWriter, float]] = []
 
+    async def open_tab(self, query: str = "") -> Self:
+        self.query = query
+        await self.session.open_session(self.port)
+        await self.commit_action()
+        return self
+
     async def commit_action(self, **action: Any) -> None:
         self._preview_action = None
         frame = await self._request_frame(action)
         self.query = frame.query
+        await self.session.send_link(frame.query)
         self._follow_pending_inputs(frame)
 
     async def wait_until_idle(self) -> None:
@@ -61,18 +71,19 @@ class LoadClient:
 
     async def upload_file(self, kind: str, name: str, content: bytes) -> str:
         """Upload a file, attach it to the page, and return its upload id."""
-        header = f'--boundary\r\nContent-Disposition: form-data; name="files"; filename="{name}"\r\n\r\n'
-        body = header.encode() + content + b"\r\n--boundary--\r\n"
-        path, content_type = f"upload/{kind}?token={self.token}", "multipart/form-data; boundary=boundary"
-        upload_id: str = msgspec.json.decode(await self.send_request("POST", path, body, content_type))["upload_id"]
+        header = f'--boundary\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'
+        body, urls = header.encode() + content + b"\r\n--boundary--\r\n", await self.session.request_file_urls(name)
+        await self.send_request("PUT", urls.upload_url, body, "multipart/form-data; boundary=boundary")
+        upload_id = await self.session.submit_file(kind, name, urls)
+        await self.send_request("DELETE", urls.delete_url)
         await self.commit_action(attached_upload=upload_id)
         return upload_id
 
-    async def upload_image(self, content: bytes) -> None:
+    async def upload_image(self, content: bytes, size: tuple[int, int]) -> None:
         """Upload an image, and wait until it is displayed with its feature map and its prediction."""
         upload_id = await self.upload_file("image", "image.jpg", content)
         self.image_key = f"upload/{upload_id}"
-        await self.send_request("GET", f"image?key={self.image_key}&token={self.token}")
+        assert "result" in await self.session.send_request({"image": {"key": self.image_key, "size": size}})
         await self.wait_until_idle()
 
     async def drag_box(self, duration: float, timings: DragTimings) -> None:
@@ -102,14 +113,14 @@ class LoadClient:
     async def close_tab(self) -> None:
         if self._follower:
             self._follower.cancel()
-        await self.send_request("POST", f"leave?token={self.token}")
+        await self.session.close_session()
         for _, writer, _ in self._idle_connections:
             writer.close()
 
     async def send_request(self, method: str, path: str, body: bytes = b"", content_type: str = "text/plain") -> bytes:
         """Bare HTTP/1.1: the load shares the server's cores, and a full client would take more than the server."""
         reader, writer = await self._get_connection()
-        head = f"{method} /roi-viz/{path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nContent-Type: {content_type}\r\n"
+        head = f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\nContent-Type: {content_type}\r\n"
         writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         status_line, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         headers = dict(line.split(": ", 1) for line in lines)
@@ -131,7 +142,7 @@ class LoadClient:
 
     async def _request_frame(self, action: dict[str, Any]) -> FrameSummary:
         request = msgspec.json.encode({"query": self.query, "token": self.token, **action})
-        content = await self.send_request("POST", "live", request, "application/json")
+        content = await self.send_request("POST", "/roi-viz/live", request, "application/json")
         if b'"roi-error"' in content:
             self.errors.append("A frame showed an error in place of its scene.")
         return msgspec.json.decode(content, type=FrameSummary)

@@ -9,13 +9,21 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page
 
-from benchmarks.browser_timing import measure_drag_latency, measure_drag_rate, measure_latency, open_page
+from benchmarks.browser_timing import (
+    SCENE_SELECTOR,
+    SETTLED_SELECTOR,
+    get_option_button,
+    measure_drag_latency,
+    measure_drag_rate,
+    measure_latency,
+    open_page,
+)
 from benchmarks.measure import print_header, print_row
 from roi_viz.commands import download
 from scripts import harness
 
 STANDARD_QUERY = "image=scene&backbone=vgg16"
-STOCK_SELECTOR = '.heatmaplayer, [data-testid="stHtml"]'
+STOCK_SELECTOR = '.heatmaplayer *, [data-testid="stHtml"], [data-testid="stHtml"] *'
 ROUND_TRIP_MS = 150
 
 
@@ -49,32 +57,42 @@ def measure_stock_latencies(browser: Browser) -> tuple[float, float]:
     return statistics.median(drag_latencies[1:]), statistics.median(control_latencies[1:])
 
 
-def measure_controls(page: Page) -> dict[str, float]:
-    """Return the median milliseconds of each frequent control."""
+def measure_controls(page: Page, selector: str) -> dict[str, float]:
+    """Return the median milliseconds of each frequent control, until the last change that matches `selector`."""
 
-    def measure_actions(actions: Sequence[Callable[[], object]], event: str) -> float:
-        return statistics.median([measure_latency(page, action, event) for action in [*actions] * 5])
+    def measure_actions(actions: Sequence[Callable[[], object]]) -> float:
+        return statistics.median([measure_latency(page, action, "pointerup", selector) for action in [*actions] * 4])
 
-    def measure_options(control_id: str, *values: str) -> float:
-        select = page.locator(f'[data-control="{control_id}"]')
-        return measure_actions([partial(select.select_option, value) for value in values], "change")
+    def select_option(control_id: str, label: str) -> None:
+        page.locator(f'[class*="st-key-control-{control_id}--"] input').click()
+        time.sleep(0.3)  # the list's animation
+        page.get_by_role("option", name=label, exact=True).click()
+
+    def measure_options(control_id: str, *labels: str) -> float:
+        return measure_actions([partial(select_option, control_id, label) for label in labels])
 
     def measure_clicks(*control_ids: str) -> float:
-        return measure_actions([page.locator(f'[data-control="{each}"]').click for each in control_ids], "pointerup")
+        return measure_actions([page.locator(f'[data-control="{each}"]').click for each in control_ids])
 
+    open_query(page, STANDARD_QUERY)
     latencies = {
-        "Grid": measure_options("grid", "6x6", "7x7"),
-        "Method": measure_options("method", "roi_align", "roi_pool"),
+        "Grid (Streamlit's widget)": measure_options("grid", "6 × 6", "7 × 7"),
+        "Method (Streamlit's widget)": measure_options("method", "RoIAlign", "RoIPool"),
     }
     page.click('[data-control="details-channels"]')
     latencies["Channel"] = measure_clicks("channel-1", "channel-2")
     page.click('[data-control="details-overlays"]')
     latencies["Overlay"] = measure_clicks("overlay-overlap", "overlay-overlap")
-    page.click('[data-control="page-quantization"]')
-    latencies["Tab"] = measure_clicks("tab-strides", "tab-error")
-    page.goto(f"{page.url.partition('?')[0]}?lesson=mapping&step=3")
-    harness.wait_until_idle(page)
+    open_query(page, f"{STANDARD_QUERY}&page=quantization")
+    tabs = [get_option_button(page, "tab", label).click for label in ("Resolution", "Alignment")]
+    latencies["Tab (Streamlit's widget)"] = measure_actions(tabs)
+    open_query(page, "lesson=mapping&step=3")
     return latencies | {"Lesson step": measure_clicks("lesson-next", "lesson-back")}
+
+
+def open_query(page: Page, query: str) -> None:
+    page.goto(f"{page.url.partition('?')[0]}?{query}")
+    harness.wait_until_idle(page)
 
 
 def measure_delayed_drag_rate(page: Page, position: tuple[float, float]) -> float:
@@ -97,20 +115,29 @@ def main() -> None:
             harness.wait_until_idle(page)
             position = harness.get_screen_position(page, 290, 110, (400, 600))
             landing_rate = measure_drag_rate(page, position)
-            prediction_rate = measure_drag_rate(page, position, ".bar-rows", step_pixels=12)
-            page.goto(f"{server.url}/?{STANDARD_QUERY}")
-            harness.wait_until_idle(page)
+            prediction_rate = measure_drag_rate(page, position, ".bar-rows, .bar-rows *", step_pixels=12)
+            open_query(page, STANDARD_QUERY)
             position = harness.get_screen_position(page, 115, 220)
             drag_latency, drag_rate = measure_drag_latency(page, position), measure_drag_rate(page, position)
-            control_latencies = measure_controls(page)
-            page.goto(f"{server.url}/?{STANDARD_QUERY}")
+            control_latencies, settling_times = (
+                measure_controls(page, each) for each in (SCENE_SELECTOR, SETTLED_SELECTOR)
+            )
+            page.route("**/roi-viz/live", lambda route: route.abort())
+            open_query(page, STANDARD_QUERY)
+            session_latency, session_rate = measure_drag_latency(page, position), measure_drag_rate(page, position)
+            page.unroute_all()
+            open_query(page, STANDARD_QUERY)
             delayed_rate = measure_delayed_drag_rate(page, position)
-    print_header("Action", "roi-viz (ms)", "Stock Streamlit (ms)", "× sooner")
-    print_row("Drag", drag_latency, stock_drag, stock_drag / drag_latency)
+    print_header(
+        "Action", "roi-viz (ms)", "Stock Streamlit (ms)", "× sooner", "Until Plotly and the widgets are redrawn (ms)"
+    )
+    print_row("Drag", drag_latency, stock_drag, stock_drag / drag_latency, "")
+    print_row("Drag, over the session alone", session_latency, stock_drag, stock_drag / session_latency, "")
     for name, latency in control_latencies.items():
-        print_row(name, latency, stock_control, stock_control / latency)
+        print_row(name, latency, stock_control, stock_control / latency, settling_times[name])
     print_header("Explore", "Measured")
     print_row("Updates a second in a drag", drag_rate)
+    print_row("The same over the session alone", session_rate)
     print_row("The same on the first screen, with its prediction", landing_rate)
     print_row("Changes of the prediction a second in that drag", prediction_rate)
     print_row(f"Updates a second at a {ROUND_TRIP_MS} ms round trip", delayed_rate)

@@ -14,6 +14,7 @@ import psutil
 from benchmarks.boxes import COCO_TRAIN_BOX_COUNT, write_coco
 from benchmarks.load_client import DragTimings, LoadClient
 from benchmarks.measure import print_header, print_row
+from benchmarks.streamlit_session import SERVER_ARGUMENTS
 from roi_viz.models.checkpoints import download_with_progress_bar
 from scripts import harness
 
@@ -36,25 +37,17 @@ def measure_first_image() -> tuple[float, float]:
         page = browser.new_page()
         start_time = time.perf_counter()
         with harness.start_app() as server:
-            with page.expect_response("**/roi-viz/image?*"):
-                page.goto(server.url, wait_until="commit")
-            page.get_by_test_id("roi-image").wait_for()
+            page.goto(server.url, wait_until="commit")
+            page.wait_for_function("document.querySelector('[data-testid=roi-image] img')")
             page.evaluate("new Promise(requestAnimationFrame)")
             image_seconds = time.perf_counter() - start_time
             harness.wait_until_idle(page)
             return image_seconds, time.perf_counter() - start_time
 
 
-async def open_tab(port: int, query: str) -> LoadClient:
-    client = LoadClient(port)
-    client.query = query
-    await client.commit_action()
-    return client
-
-
 async def measure_interference(port: int, costly_query: str) -> float:
     """Return the 95th percentile of one dragger's latency in milliseconds, while another drags on `costly_query`."""
-    dragger, other = await open_tab(port, "image=scene"), await open_tab(port, costly_query)
+    dragger, other = await LoadClient(port).open_tab("image=scene"), await LoadClient(port).open_tab(costly_query)
     await dragger.wait_until_idle()
     if costly_query != LONG_JOB_QUERY:
         await other.wait_until_idle()
@@ -67,7 +60,7 @@ async def measure_interference(port: int, costly_query: str) -> float:
 
 def audit_file(port: int, path: Path) -> None:
     async def upload_and_wait() -> None:
-        client = await open_tab(port, "page=quantization&tab=audit")
+        client = await LoadClient(port).open_tab("page=quantization&tab=audit")
         await client.upload_file("annotations", path.name, path.read_bytes())
         await client.wait_until_idle()
         await client.close_tab()
@@ -82,7 +75,7 @@ async def measure_audit_interference(port: int) -> list[float]:
     # Copying the file in this process would delay the dragger's event loop.
     with tempfile.TemporaryDirectory() as directory, ProcessPoolExecutor(1) as executor:
         write_coco(path := Path(directory) / "coco.json", COCO_TRAIN_BOX_COUNT)
-        dragger = await open_tab(port, "image=scene")
+        dragger = await LoadClient(port).open_tab("image=scene")
         await dragger.wait_until_idle()
         audit = executor.submit(audit_file, port, path)
         while not audit.done():
@@ -95,7 +88,7 @@ async def measure_audit_interference(port: int) -> list[float]:
 
 async def measure_cancellation(server: harness.ServerProcess) -> float:
     """Return the seconds from closing a tab during a long job until the server is idle."""
-    process, client = psutil.Process(server.process.pid), await open_tab(server.port, LONG_JOB_QUERY)
+    process, client = psutil.Process(server.process.pid), await LoadClient(server.port).open_tab(LONG_JOB_QUERY)
     await asyncio.sleep(2)
     start_time = time.perf_counter()
     await client.close_tab()
@@ -105,7 +98,7 @@ async def measure_cancellation(server: harness.ServerProcess) -> float:
 
 async def measure_interruption(server: harness.ServerProcess) -> float:
     """Return the seconds from Ctrl-C during a long job until the process has ended."""
-    client = await open_tab(server.port, LONG_JOB_QUERY)
+    client = await LoadClient(server.port).open_tab(LONG_JOB_QUERY)
     await asyncio.sleep(2)
     start_time = time.perf_counter()
     server.process.send_signal(signal.SIGINT)
@@ -120,7 +113,7 @@ if __name__ == "__main__":
     image_times, view_times = zip(*(measure_first_image() for _ in range(START_COUNT)), strict=True)
     print_row("From the command to the first image in a new browser, median (s)", statistics.median(image_times))
     print_row("From the command to the whole view with its prediction, median (s)", statistics.median(view_times))
-    with harness.start_app() as app:
+    with harness.start_app(SERVER_ARGUMENTS) as app:
         for activity, query in COSTLY_QUERIES.items():
             latency = asyncio.run(measure_interference(app.port, query))
             print_row(f"A drag's frames while another visitor {activity}, 95th percentile (ms)", latency)

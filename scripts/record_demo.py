@@ -13,7 +13,7 @@ type Point = tuple[float, float]
 
 ASSETS_DIRECTORY = harness.PROJECT_ROOT / "assets"
 SAMPLE_SIZE = (600, 800)
-ANIMATION_AREA = (16, 122, 1340, 712)  # of the window
+ANIMATION_AREA = (16, 124, 1340, 714)  # of the window
 FRAME_MS, PAUSE_MS = 90, 1200
 TRAINED_QUERY = "backbone=resnet18&features=trained"
 SCREENSHOT_QUERIES = {
