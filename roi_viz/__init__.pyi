@@ -22,6 +22,6 @@ from .ops.pooling import roi_align as roi_align
 from .ops.pooling import roi_pool as roi_pool
 from .ops.pyramid import multiscale_roi_align as multiscale_roi_align
 from .ops.pyramid import spatial_pyramid_pool as spatial_pyramid_pool
-from .teaching.grading import check_implementation as check_implementation
+from .teaching.grading.checker import check_implementation as check_implementation
 
 __version__: str

@@ -13,13 +13,15 @@ from roi_viz.pages.by_hand import practice_state
 from roi_viz.pages.inputs import Environment
 from roi_viz.pages.state import AppState
 from roi_viz.progress import raise_if_cancelled
-from roi_viz.teaching.exercises.catalog import KINDS, MAX_SEED, generate_exercise, get_exercise_kind
+from roi_viz.teaching.exercises.box_figure import BoxFigure
+from roi_viz.teaching.exercises.catalog import KINDS, MAX_SEED, TOPICS, generate_exercise, get_exercise_kind
 from roi_viz.teaching.exercises.exercise import Exercise
 
 if TYPE_CHECKING:
     from roi_viz.resolvers.base import ResolverContext
 
 CELL_SIZE = 28  # in SVG units, which print at one CSS pixel each
+BOX_FIGURE_WIDTH = 280
 _DOCUMENT = Markup(
     '<!doctype html><html lang="{language}"><head><meta charset="utf-8">'
     '<meta name="viewport" content="width=device-width"><title>{title}</title><style>{style}</style></head>'
@@ -55,19 +57,23 @@ class Assignment:
 
 def render_worksheets(assignment: Assignment) -> str:
     """Return the students' sheets as HTML in the current language. They show no seed and no answer."""
+    if set(TOPICS[assignment.topic].kinds).isdisjoint(TOPICS["detection"].kinds):
+        title, sheet_title = gettext("RoI pooling worksheets"), gettext("RoI pooling: sheet {number}")
+    else:
+        title, sheet_title = gettext("Object detection worksheets"), gettext("Object detection: sheet {number}")
     sections = (
         Markup(
             '<section class="sheet"><header><h1>{title}</h1><span class="blank">{name}</span></header>{problems}'
             "</section>"
         ).format(
-            title=gettext("RoI pooling: sheet {number}").format(number=number),
+            title=sheet_title.format(number=number),
             name=gettext("Name:"),
             problems=_join_markup(_render_problem(number, *problem) for problem in assignment.generate_problems(seed)),
         )
         for number, seed in enumerate(assignment.derive_student_seeds(), start=1)
     )
     note = gettext("Print this file, or save it as PDF. Each student's sheet starts on a new page.")
-    return _render_document(gettext("RoI pooling worksheets"), note, _join_markup(sections))
+    return _render_document(title, note, _join_markup(sections))
 
 
 def render_answer_key(assignment: Assignment) -> str:
@@ -112,22 +118,57 @@ def _render_document(title: str, note: str, body: Markup) -> str:
 def _render_problem(worksheet_number: int, title: str, exercise: Exercise) -> Markup:
     # The sheet's number is repeated, because its pages may be separated.
     return Markup(
-        '<article><div><h2>{title} <span class="note">{sheet}</span></h2><p>{question}</p>'
+        '<article><div><h2>{title} <span class="note">{sheet}</span></h2><p>{question}</p>{table}'
         '<p class="answer">{answer}</p></div>{figure}</article>'
     ).format(
         title=title,
         sheet=gettext("Sheet {number}").format(number=worksheet_number),
         question=exercise.question,
         answer=gettext("Answer: {answer}").format(
-            answer=exercise.format_blank_answer("_" * (12 if len(exercise.answer) == 1 else 4))
+            answer=exercise.format_blank_answer("_" * (12 if len(exercise.answer_names) == 1 else 4))
         ),
-        figure=_render_map(exercise),
+        table=_render_table(exercise.table),
+        figure=_render_boxes(exercise.box_figure) if exercise.box_figure else _render_map(exercise),
     )
 
 
 def _render_solution(title: str, exercise: Exercise) -> Markup:
     return Markup("<tr><td>{title}<br><b>{answer}</b></td><td>{working}</td></tr>").format(
         title=title, answer=exercise.format_answer(), working=Markup("<br>").join(exercise.working)
+    )
+
+
+def _render_table(rows: Sequence[Sequence[str]]) -> Markup:
+    if not rows:
+        return Markup()
+    cells = (_join_markup(Markup("<td>{}</td>").format(cell) for cell in row) for row in rows)
+    return Markup('<table class="given">{}</table>').format(_join_markup(map(Markup("<tr>{}</tr>").format, cells)))
+
+
+def _render_boxes(figure: BoxFigure) -> Markup:
+    """Return the boxes that the question gives, in black and white, on their grid."""
+    height, width = figure.size
+    scale, (x_ticks, y_ticks) = BOX_FIGURE_WIDTH / width, figure.list_ticks()
+    text = Markup('<text class="{}" x="{:g}" y="{:g}">{}</text>')
+    grid = "".join("M{:g} {:g}L{:g} {:g}".format(*segment) for segment in figure.compute_grid_segments() * scale)
+    shapes = [Markup('<path class="grid" d="{}"/>').format(grid)]
+    shapes += [text.format("index", x * scale, -14, x) for x in x_ticks]
+    shapes += [text.format("index", -18, y * scale, y) for y in y_ticks]
+    boxes = [box for box in figure.boxes if not box.is_answer]
+    for box in boxes:
+        x1, y1, x2, y2 = box.corners * scale
+        rectangle = Markup('<rect class="{}" x="{:g}" y="{:g}" width="{:g}" height="{:g}"/>')
+        shapes.append(rectangle.format("reference" if box.is_reference else "", x1, y1, x2 - x1, y2 - y1))
+    shapes += [text.format("label", *box.label_position * scale, box.label) for box in boxes]
+    return Markup(
+        '<figure><svg role="img" aria-label="{label}" viewBox="-30 -22 {width} {height:g}" width="{width}">{shapes}'
+        '</svg><figcaption class="note">{caption}</figcaption></figure>'
+    ).format(
+        label=gettext("The boxes"),
+        width=BOX_FIGURE_WIDTH + 44,
+        height=height * scale + 32,
+        shapes=_join_markup(shapes),
+        caption=figure.caption,
     )
 
 

@@ -6,9 +6,7 @@ from dataclasses import replace
 from roi_viz import limits
 from roi_viz.errors import InputError
 from roi_viz.i18n import gettext, mark_message, ngettext
-from roi_viz.ops.pooled_roi import PooledRoI
-from roi_viz.pages.by_hand import figures, practice_state
-from roi_viz.pages.by_hand.cell_labels import NumberFormat
+from roi_viz.pages.by_hand import practice_figures, practice_state
 from roi_viz.pages.by_hand.practice_state import (
     ANSWER,
     HINT,
@@ -22,14 +20,11 @@ from roi_viz.pages.by_hand.practice_state import (
 )
 from roi_viz.pages.inputs import Inputs
 from roi_viz.pages.page import Tab
-from roi_viz.pages.panels import Selection
 from roi_viz.pages.state import AppState, Parameter
-from roi_viz.scene import styles
 from roi_viz.scene.blocks import (
     Block,
     Group,
     Menu,
-    Panel,
     Paragraph,
     Pipeline,
     PipelineNode,
@@ -40,15 +35,10 @@ from roi_viz.scene.blocks import (
     create_toolbar,
 )
 from roi_viz.scene.controls import Button, Download, Field, Option, Select
-from roi_viz.scene.rasters import Heatmap
-from roi_viz.scene.shapes import Markers, Shape
 from roi_viz.scene.text import format_text
 from roi_viz.teaching.exercises.catalog import KINDS, MAX_SEED, TOPICS
 from roi_viz.teaching.exercises.exercise import Exercise, Grade
-from roi_viz.teaching.exercises.pooling import create_counting_gradient
 from roi_viz.teaching.exercises.scoring import Outcome, Results, count_outcomes
-
-PANEL_WIDTH = 600  # in CSS pixels, in a 1366×768 window
 
 
 def build_toolbar(state: AppState, inputs: Inputs) -> Sequence[Block]:
@@ -89,9 +79,8 @@ def build_scene(state: AppState, _inputs: Inputs) -> Scene:
         _build_navigation(state, shows_working),
         Text("score", [_describe_score(state[RESULTS])]),
     )
-    if exercise.roi is None:
-        return Scene(text_column)
-    return Scene(create_column(create_row(text_column, _build_figures(exercise, exercise.roi, shows_working))))
+    figure_column = practice_figures.build_figures(exercise, shows_working)
+    return Scene(create_column(create_row(text_column, figure_column)) if figure_column else text_column)
 
 
 def _build_number_field(state: AppState, parameter: Parameter[int], bounds: tuple[int, int]) -> Field:
@@ -134,7 +123,7 @@ def _grade_answer(exercise: Exercise, text: str, outcome: Outcome | None) -> tup
 
 
 def _build_answer_controls(state: AppState, exercise: Exercise, shows_hint: bool, shows_working: bool) -> Block:
-    has_parts = len(exercise.answer) > 1
+    has_parts = len(exercise.answer_names) > 1
     field = Field(
         f"{ANSWER.name}:{state[PROBLEM]}",  # a new id discards text that was typed for another problem
         gettext("Your answer"),
@@ -194,37 +183,6 @@ def _describe_score(results: Results) -> Paragraph:
     return Paragraph(
         format_text(template, points=points, total=len(results), count=corrected_count), test_id="roi-score"
     )
-
-
-def _build_figures(exercise: Exercise, roi: PooledRoI, shows_working: bool) -> Block:
-    """Return the map. Until the working is shown, it holds only what the question gives."""
-    number_format, heatmap = NumberFormat.from_arrays(roi.plane), Heatmap.from_plane(roi.plane)
-    title, selection = gettext("The feature map"), Selection(exercise.bin_index)
-    if exercise.figure == "sample":
-        marker = Markers(styles.SELECTED_SAMPLE, roi.sample_points, 14)
-        shapes: list[Shape] = figures.build_sample_shapes(roi, selection) if shows_working else [marker]
-        shapes += number_format.build_labels(heatmap, PANEL_WIDTH)
-        subtitle = gettext("The diamond is the sample. A cell's value sits at its center")
-        return create_column(replace(figures.build_cells_panel("matrix", title, heatmap, shapes), subtitle=subtitle))
-    shapes = [figures.build_region_outline(roi), *number_format.build_labels(heatmap, PANEL_WIDTH)]
-    panel = figures.build_cells_panel("matrix", title, heatmap, shapes)
-    if shows_working:
-        panel = figures.build_matrix_panel(roi, selection, title, PANEL_WIDTH)
-    subtitle = gettext("RoIPool includes x2 and y2, so the box is drawn to the far side of that column and row")
-    result = _build_result_panel(exercise, roi, number_format) if shows_working else None
-    return create_column(replace(panel, subtitle=subtitle), result)
-
-
-def _build_result_panel(exercise: Exercise, roi: PooledRoI, number_format: NumberFormat) -> Panel:
-    if exercise.figure == "gradient":
-        heatmap = Heatmap.from_plane(roi.backward(create_counting_gradient(roi.grid)))
-        labels = number_format.build_labels(heatmap, PANEL_WIDTH)
-        return replace(
-            figures.build_cells_panel("result", gettext("The input's gradient"), heatmap, labels), height=0.8
-        )
-    heatmap = replace(Heatmap.from_plane(roi.plane), values=roi.values)
-    panel = figures.build_bins_panel("result", gettext("The output"), heatmap, exercise.bin_index, number_format, 200)
-    return replace(panel, height=0.35, pointer="none", key_changes={}, description="")
 
 
 PRACTICE_TAB = Tab(

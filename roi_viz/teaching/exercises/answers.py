@@ -1,15 +1,22 @@
 """Readers of typed answers. Each returns the numbers in the order that its question asks for."""
 
+import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from itertools import batched
 
 type Answer = tuple[float, ...]
 
+LETTERS = "ABCDE"  # the names of the boxes to select from
+
 _NUMBER = r"(?:\d+(?:\.\d+)?|\.\d+)"
 # A dash after a digit is a range, as in "2-4", not a sign.
 _SIGNED_NUMBER = re.compile(rf"(?<![\d.])-?{_NUMBER}", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"(?<=\d)[,。](?=\d)")
 _CORNER_LABEL = re.compile(r"([xy])_?([12])(?!\d)")
+_DELTA_LABEL = re.compile(r"[dtδ]_?([xywh])")
+_DELTA_TERM = re.compile(rf"(- *)?(?:(ln|log)[ (]*)?(-?{_NUMBER})(?: *[/⁄] *({_NUMBER}))?", re.ASCII)
 _AXIS_LABEL = re.compile(r"(last|end|最后一?|末|结束|终止)?[ _]?(?:(row|行)|col|列)")
 
 
@@ -17,12 +24,33 @@ def parse_corners(text: str) -> Answer:
     """Read `1, 2, 5, 6` or, in any order, `x1=1, y1=2, x2=5, y2=6`."""
     text = _normalize_text(text)
     labels = [(corner, axis) for axis, corner in _CORNER_LABEL.findall(text)]
-    numbers = _find_numbers(_CORNER_LABEL.sub(" ", text))
-    if not labels:
-        return numbers
-    if not len(labels) == len(set(labels)) == len(numbers):
+    return _sort_by_label(_find_numbers(_CORNER_LABEL.sub(" ", text)), labels)
+
+
+def parse_deltas(text: str) -> Answer:
+    """Read `0.25, -0.5, 0.69, 0` or, in any order, `dx=1/4, dy=-1/2, dw=ln 2, dh=0`. Decimal commas are accepted."""
+    text = re.sub("[–—]", "-", _normalize_text(text))
+    labels = ["xywh".index(axis) for axis in _DELTA_LABEL.findall(text)]
+    terms = _DELTA_TERM.findall(text)
+    if len(terms) > 4:
+        terms = _DELTA_TERM.findall(_DECIMAL_COMMA.sub(".", text))
+    numbers = []
+    for sign, logarithm, numerator, denominator in terms:
+        divisor = float(denominator or 1)
+        if not divisor or (logarithm and float(numerator) / divisor <= 0):
+            return ()
+        value = float(numerator) / divisor
+        numbers.append((-1 if sign else 1) * (math.log(value) if logarithm else value))
+    return _sort_by_label(tuple(numbers), labels)
+
+
+def parse_letters(text: str) -> Answer:
+    """Read `A, C, D`, `dca` or `keep A and C` as 1 or 0 for each of `LETTERS`. Any other word makes it unreadable."""
+    text = _normalize_text(text)
+    letters = re.sub(r"\b(and|box|boxes|keeps?|kept|nms)\b|保留|[和与及框]|[\s,;.:、。(){}\[\]&+']", "", text).upper()
+    if not letters or not set(letters) <= set(LETTERS):
         return ()
-    return tuple(number for _, number in sorted(zip(labels, numbers, strict=True)))
+    return tuple(float(letter in letters) for letter in LETTERS)
 
 
 def parse_cell_ranges(text: str) -> Answer:
@@ -51,10 +79,25 @@ def parse_integer_answer(text: str) -> Answer:
 
 def parse_decimal_answer(text: str) -> Answer:
     """Read one number, such as `12.25`, `12,25` or `49/4`."""
-    text = re.sub(r"(?<=\d)[,。](?=\d)", ".", _extract_result(text))
+    text = _DECIMAL_COMMA.sub(".", _extract_result(text))
     if (fraction := re.fullmatch(rf"(-?{_NUMBER}) *[/⁄] *({_NUMBER})", text, re.ASCII)) and float(fraction[2]):
         return (float(fraction[1]) / float(fraction[2]),)
     return _find_numbers(text)
+
+
+def parse_ratio_answer(text: str) -> Answer:
+    """Read one number, such as `0.25`, `1/4` or `25%`."""
+    divisor = 100 if "%" in _extract_result(text) else 1
+    return tuple(number / divisor for number in parse_decimal_answer(text))
+
+
+def _sort_by_label(numbers: Answer, labels: Sequence[int] | Sequence[tuple[str, str]]) -> Answer:
+    """Return `numbers` in the order of their `labels`, if there are any. Each number then needs a label of its own."""
+    if not labels:
+        return numbers
+    if not len(labels) == len(set(labels)) == len(numbers):
+        return ()
+    return tuple(number for _, number in sorted(zip(labels, numbers, strict=True)))
 
 
 def _normalize_text(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from roi_viz.i18n import mark_message
-from roi_viz.teaching.exercises import networks, pooling
+from roi_viz.teaching.exercises import boxes, detections, networks, pooling
 from roi_viz.teaching.exercises.exercise import Exercise
 
 MAX_SEED = 10**9
@@ -32,9 +32,36 @@ KINDS = {
     "bilinear": ExerciseKind(mark_message("Take a bilinear sample"), pooling.generate_bilinear_exercise),
     "spp": ExerciseKind(mark_message("Find the SPP vector's length"), networks.generate_spp_exercise),
     "fpn": ExerciseKind(mark_message("Choose the FPN level"), networks.generate_fpn_exercise),
+    "iou": ExerciseKind(mark_message("Find an IoU"), boxes.generate_iou_exercise),
+    "deltas": ExerciseKind(mark_message("Find the box deltas"), boxes.generate_deltas_exercise),
+    "decode": ExerciseKind(mark_message("Apply box deltas"), boxes.generate_decoding_exercise),
+    "nms": ExerciseKind(mark_message("Run NMS"), detections.generate_nms_exercise),
+    "ap": ExerciseKind(mark_message("Find the AP"), detections.generate_ap_exercise),
 }
+# Links and worksheets name a topic and a number, so a topic's kinds must never change: a new kind needs a new topic.
 TOPICS = {
-    "all": Topic(mark_message("All kinds"), tuple(KINDS)),
+    "all": Topic(
+        mark_message("All on pooling"), ("box", "cells", "value", "gradient", "field", "bilinear", "spp", "fpn")
+    ),
+    "detection": Topic(mark_message("All on detection"), ("iou", "deltas", "decode", "nms", "ap")),
+    "mixed": Topic(
+        mark_message("Pooling and detection"),
+        (
+            "box",
+            "iou",
+            "cells",
+            "deltas",
+            "value",
+            "nms",
+            "gradient",
+            "ap",
+            "field",
+            "decode",
+            "bilinear",
+            "spp",
+            "fpn",
+        ),
+    ),
     "basics": Topic(mark_message("RoIPool and receptive fields"), ("box", "cells", "value", "gradient", "field")),
     **{name: Topic(kind.title, (name,)) for name, kind in KINDS.items()},
 }

@@ -13,7 +13,7 @@ from roi_viz.i18n import gettext
 from roi_viz.ops.methods import ALIGN_MODES, METHODS, Method, set_options
 from roi_viz.ops.plan import AxisInput
 from roi_viz.ops.reductions import WeightedSum
-from roi_viz.teaching.grading_cases import Case, are_values_equal
+from roi_viz.teaching.grading.pooling_cases import Case, are_values_equal
 
 type Rounding = Callable[[Array], Array]
 

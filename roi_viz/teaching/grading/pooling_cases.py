@@ -1,4 +1,4 @@
-"""The seeded cases on which `check_implementation` runs a function."""
+"""The seeded cases on which `check_implementation` runs a pooling function."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,8 @@ import numpy as np
 from roi_viz.arrays import Array, Size
 from roi_viz.ops.execution import prepare_call
 from roi_viz.ops.methods import Method
+from roi_viz.teaching.grading.report import CASE_COUNT, are_arrays_close
 
-CASE_COUNT = 200
 MAX_MAP_SIDE = 16
 # With scales that are powers of two and at most 4 bins, float32 and exact arithmetic give the same bin edges.
 SCALES = (1.0, 1.0, 0.5, 0.25, 0.0625)
@@ -58,7 +58,7 @@ def generate_cases(method: Method, seed: int, has_one_plane: bool) -> list[tuple
 
 
 def are_values_equal(actual: Array, expected: Array) -> bool:
-    return actual.shape == expected.shape and bool((np.abs(actual - expected) <= TOLERANCE).all())
+    return are_arrays_close(actual, expected, TOLERANCE)
 
 
 def _generate_case(rng: np.random.Generator, method: Method, difficulty: float, has_one_plane: bool) -> Case:
