@@ -236,7 +236,7 @@ class DetectorResult(ExplanationResult):
         query = super()._format_link_parameters()
         pooler = self.detector and self.detector.config.poolers[self.head]
         if pooler and (pooler.method, pooler.grid, None) == (self.method, self.grid, self.resize):
-            return query | {"tab": "model", "head": self.head}
+            return query | {"page": "detectors", "tab": "pipeline", "stage": "pooling", "head": self.head}
         return query | {"tab": "pool"}
 
 

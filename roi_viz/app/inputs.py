@@ -19,7 +19,7 @@ from roi_viz.progress import raise_if_cancelled
 from roi_viz.resolvers.base import UploadedData, compute_input, estimate_peak_bytes
 from roi_viz.resolvers.registry import register_resolvers
 
-QUICK_INPUT_TIMEOUT_SECONDS = 0.015
+QUICK_INPUT_TIMEOUT_SECONDS = 0.25  # a frame of a drag cannot be drawn without its required inputs
 RESERVATION_TIMEOUT_SECONDS = 20
 
 

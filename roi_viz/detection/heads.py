@@ -1,6 +1,6 @@
 """The second stage: pool each box, and run a head on the result. Boxes are in network-input pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,13 @@ class BoxPredictions:
     probabilities: Array  # K×classes
     deltas: Array  # K×classes×4, times `DetectorConfig.box_delta_weights`
     refined_boxes: Array  # K×classes×4, clipped to the image
+
+    def select_rows(self, rows: slice) -> BoxPredictions:
+        pooled = self.pooled
+        pooled = replace(
+            pooled, boxes=pooled.boxes[rows], level_indices=pooled.level_indices[rows], values=pooled.values[rows]
+        )
+        return BoxPredictions(pooled, self.probabilities[rows], self.deltas[rows], self.refined_boxes[rows])
 
 
 @dataclass(frozen=True, eq=False)

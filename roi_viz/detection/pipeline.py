@@ -117,7 +117,9 @@ class DetectionResult:
     def rerun(self, **changes: SettingValue) -> DetectionResult:
         """Return the result with other `DetectorSettings`. The backbone and the proposal head do not run again."""
         settings = update_settings(self.networks.config, self.settings, changes)
-        proposal_stage, predictions = select_proposals(self.anchors, settings), self.box_predictions
+        proposal_stage = select_proposals(self.anchors, settings)
+        # A lower `proposal_count` keeps the first proposals, so the box head need not run again.
+        predictions = self.box_predictions.select_rows(slice(len(proposal_stage.boxes)))
         if settings.method != self.settings.method or not np.array_equal(
             proposal_stage.boxes, predictions.pooled.boxes
         ):

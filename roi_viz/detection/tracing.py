@@ -11,6 +11,8 @@ from roi_viz.detection.pipeline import DetectionResult
 from roi_viz.detection.selection import Outcome, Selection
 from roi_viz.ops.arguments import validate_integer
 
+MATCHING_IOU = 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class BoxTrace:
@@ -81,6 +83,17 @@ def trace_detection(result: DetectionResult, detection_index: int) -> BoxTrace:
     """Follow a row of `result.boxes` back to its anchor."""
     kept = result.selection.kept
     return trace_candidate(result, kept[validate_integer(detection_index, "detection_index", 0, len(kept) - 1)])
+
+
+def trace_object(result: DetectionResult, box: Array) -> BoxTrace:
+    """Follow the best box of the last stage at which one matches `box` (in image pixels), or else the best anchor."""
+    box, stage = result.pyramid.to_input_pixels(box), result.proposal_stage
+    for selection in (result.selection, stage.selection):
+        if len(matches := np.flatnonzero(compute_box_iou(selection.boxes, box) >= MATCHING_IOU)):
+            best = int(matches[np.lexsort((-selection.scores[matches], -selection.outcomes[matches]))[0]])
+            is_detection = selection is result.selection
+            return trace_candidate(result, best) if is_detection else trace_anchor(result, stage.anchor_indices[best])
+    return trace_anchor(result, int(compute_box_iou(result.anchors.boxes, box).argmax()))
 
 
 def _record_outcome(result: DetectionResult, trace: BoxTrace, selection: Selection, candidate: int) -> BoxTrace:

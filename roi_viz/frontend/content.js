@@ -123,14 +123,28 @@ export class BarsView {
 }
 
 export class PipelineView {
-  element = createElement("ol", { className: "pipeline" });
+  constructor({ client }) {
+    this.client = client;
+    this.element = createElement("ol", { className: "pipeline" });
+  }
 
   updateBlock({ nodes }) {
     const createNode = () => createElement("li", {}, createElement("b"), createElement("span", { className: "note" }));
     resizeChildren(this.element, nodes.length, createNode).forEach((element, index) => {
-      element.classList.toggle("is-highlighted", nodes[index].is_highlighted);
-      setText(element.firstChild, nodes[index].title);
-      setText(element.lastChild, nodes[index].shape);
+      const { title, shape, is_highlighted, changes } = nodes[index];
+      element.classList.toggle("is-highlighted", is_highlighted);
+      setText(element.firstChild, title);
+      setText(element.lastChild, shape);
+      element.role = changes ? "button" : null;
+      element.ariaCurrent = changes && is_highlighted ? "step" : null;
+      if (changes) element.tabIndex = 0;
+      else element.removeAttribute("tabindex");
+      element.onclick = changes ? () => this.client.commitAction({ changes }) : null;
+      element.onkeydown = (event) => {
+        if (!["Enter", " "].includes(event.key)) return;
+        event.preventDefault();
+        element.click();
+      };
     });
   }
 }

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 
 from roi_viz import limits
 from roi_viz.arrays import Array, Size
@@ -84,7 +83,7 @@ def _validate_size_range(object_size: float | tuple[float, float] | None, short_
     return np.broadcast_to(sizes.astype(np.float64), 2)
 
 
-def _draw_background(rng: Generator, image_size: Size, horizon: float) -> Canvas:
+def _draw_background(rng: np.random.Generator, image_size: Size, horizon: float) -> Canvas:
     height, width = image_size
     top_color, bottom_color = (_vary_color(rng, color) for color in scene_shapes.SKY_COLORS)
     canvas = Canvas(image_size, top_color, bottom_color)
@@ -112,7 +111,9 @@ def _draw_background(rng: Generator, image_size: Size, horizon: float) -> Canvas
     return canvas
 
 
-def _sample_layout(rng: Generator, image_size: Size, horizon: float, size_range: Array) -> tuple[Array, Array]:
+def _sample_layout(
+    rng: np.random.Generator, image_size: Size, horizon: float, size_range: Array
+) -> tuple[Array, Array]:
     """Return the labels and boxes of objects that stand on the ground, from back to front."""
     height, width = image_size
     labels: list[int] = []
@@ -137,7 +138,7 @@ def _measure_overlap(boxes: Array) -> float:
     return float((intersections.sum(axis=1) / intersections.diagonal()).max() - 1)
 
 
-def _sample_extent(rng: Generator, shapes: Sequence[Shape], size_range: Array, jitter: float = 0) -> Array:
+def _sample_extent(rng: np.random.Generator, shapes: Sequence[Shape], size_range: Array, jitter: float = 0) -> Array:
     """Return a width and a height, the larger in `size_range`, each within `jitter` of the proportions of `shapes`."""
     extent = np.ptp(np.vstack([get_vertices(shape) for shape in shapes]), axis=0)
     extent *= rng.uniform(1 - jitter, 1 + jitter, 2)
@@ -145,7 +146,12 @@ def _sample_extent(rng: Generator, shapes: Sequence[Shape], size_range: Array, j
 
 
 def _draw_shapes(
-    rng: Generator, canvas: Canvas, shapes: Sequence[Shape], box: Array, object_id: int = 0, varies_hue: bool = False
+    rng: np.random.Generator,
+    canvas: Canvas,
+    shapes: Sequence[Shape],
+    box: Array,
+    object_id: int = 0,
+    varies_hue: bool = False,
 ) -> None:
     """Draw `shapes` so that they fill `box`, with random colors and proportions, and mirrored half of the time."""
     points = np.vstack([get_vertices(shape) for shape in shapes])
@@ -158,7 +164,7 @@ def _draw_shapes(
         canvas.fill_polygon(box[:2] + fractions * (box[2:] - box[:2]), colors[shape.color], object_id)
 
 
-def _vary_color(rng: Generator, color: str, varies_hue: bool = False) -> Array:
+def _vary_color(rng: np.random.Generator, color: str, varies_hue: bool = False) -> Array:
     channels = parse_color(color)
     if varies_hue and rng.random() < 0.5:
         channels = rng.permutation(channels)

@@ -108,7 +108,7 @@ def _change_state(state: AppState, changes: Changes, environment: Environment) -
 
 def _drop_unavailable_values(state: AppState, environment: Environment) -> tuple[AppState, list[RejectedValue]]:
     def check_image() -> None:
-        choices = dict.fromkeys((*environment.samples, "upload", "stand-in", "dataset"))
+        choices = dict.fromkeys((*environment.samples, "upload", "stand-in", "dataset", settings.GENERATED_IMAGE))
         get_choice(choices, state[settings.IMAGE], settings.IMAGE.name)
 
     def check_backbone() -> None:

@@ -1,13 +1,15 @@
 """What a page needs from outside. It declares requests, and the host resolves them before the scene is built."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 from roi_viz.arrays import Box, Size
 from roi_viz.errors import InputError
 from roi_viz.explanation import ImageFeatures
 from roi_viz.i18n import mark_message
+from roi_viz.io.generated_scene import DEFAULT_IMAGE_SIZE, GeneratedScene
 from roi_viz.io.source_image import SourceImage
 from roi_viz.models.geometry import Backbone
 from roi_viz.models.predictions import ClassScore
@@ -33,7 +35,8 @@ class InputRequest[Value]:
 class ImageRequest(InputRequest[SourceImage]):
     """The image with this key, stretched to `size` if that differs from its own.
 
-    A key is a sample's name, `upload/{upload id}`, or `dataset/{comma-separated upload ids}/{file name}`.
+    A key is a sample's name, `upload/{upload id}`, `dataset/{comma-separated upload ids}/{file name}`, or a
+    `SceneRequest.key`.
     """
 
     label = mark_message("Reading the image")
@@ -44,6 +47,31 @@ class ImageRequest(InputRequest[SourceImage]):
     @property
     def upload_ids(self) -> frozenset[str]:
         return frozenset(filter(None, self.key.partition("/")[2].partition("/")[0].split(",")))
+
+
+@dataclass(frozen=True)
+class SceneRequest(InputRequest[GeneratedScene]):
+    """A generated scene with its labels. An `object_size` of None mixes the sizes."""
+
+    label = mark_message("Reading the image")
+    is_quick = True
+
+    seed: int
+    object_size: int | None
+
+    @classmethod
+    def from_key(cls, key: str) -> Self | None:
+        """Return the scene that an image's key names, if it names one."""
+        match = re.fullmatch(r"generated-([0-9]{1,6})-([0-9]{1,3})", key)
+        return cls(int(match[1]), int(match[2]) or None) if match else None
+
+    @property
+    def key(self) -> str:
+        return f"generated-{self.seed}-{self.object_size or 0}"
+
+    @property
+    def image(self) -> ImageRequest:
+        return ImageRequest(self.key, DEFAULT_IMAGE_SIZE)
 
 
 @dataclass(frozen=True)

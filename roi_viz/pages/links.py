@@ -10,14 +10,16 @@ from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.i18n import gettext
 from roi_viz.pages import settings
 from roi_viz.pages.codecs import create_integer_codec, create_text_codec
-from roi_viz.pages.registry import PAGES, PARAMETERS
+from roi_viz.pages.detectors.pipeline.tab import PIPELINE_TAB
+from roi_viz.pages.registry import PAGES, PARAMETERS, get_tab
 from roi_viz.pages.state import AppState, Parameter
 from roi_viz.scene.text import Changes
-from roi_viz.teaching.lessons import LANDING_LINK, LESSONS
+from roi_viz.teaching.lessons import LANDING_LINK, LESSONS, PIPELINE_LINK
 
 # A link that holds one of these never opens the landing view, whose settings differ from the defaults.
 _ALWAYS_WRITTEN = (settings.IMAGE, settings.BACKBONE, settings.METHOD, settings.GRID)
 _FOREIGN_PREFIXES = ("utm_", "fbclid", "gclid", "embed")
+_PIPELINE_NAMES = {each.name for each in PAGES["detectors"].parameters} - {"head", "model_method"}
 
 
 class RejectedValue(InputError):
@@ -44,12 +46,15 @@ def parse_query(query: str, model_link: str = "") -> tuple[AppState, tuple[Input
     """
     pairs = parse_qsl(query.removeprefix("?"), keep_blank_values=True)
     texts = {name: text for name, text in pairs if not name.startswith(_FOREIGN_PREFIXES)}
+    texts = _migrate_link(texts)
     is_detectors_link = texts.get("page") == "detectors" and texts.keys() <= {"lang", "page", "tab", "present"}
     is_bare = texts.keys() <= {"lang"} or is_detectors_link
+    is_pipeline_link = is_detectors_link and texts.get("tab", "") in ("", PIPELINE_TAB.name)
     if model_link and "lesson" not in texts:
-        texts = dict(parse_qsl(model_link if is_bare and "page" not in texts else "backbone=model")) | texts
+        is_landing = is_bare and ("page" not in texts or is_pipeline_link)
+        texts = dict(parse_qsl(model_link if is_landing else "backbone=model")) | texts
     elif is_bare:
-        texts = dict(parse_qsl(LANDING_LINK)) | texts
+        texts = dict(parse_qsl(PIPELINE_LINK if is_pipeline_link else LANDING_LINK)) | texts
     lesson_texts: dict[str, str] = {name: texts.pop(name) for name in ("lesson", "step") if name in texts}
     state, lesson_errors = _set_values(AppState(), lesson_texts)
     state, errors = _set_values(_get_base_state(state), texts)
@@ -59,6 +64,8 @@ def parse_query(query: str, model_link: str = "") -> tuple[AppState, tuple[Input
 def format_query(state: AppState) -> str:
     """Return the canonical query string: what differs from the defaults, or from the lesson's step."""
     base = _get_base_state(state)
+    if get_tab(state) is PIPELINE_TAB:  # see `_migrate_link`
+        state = state.replace_values({settings.TAB: PIPELINE_TAB.name})
     required = (settings.LESSON, settings.STEP) if state[settings.LESSON] else _ALWAYS_WRITTEN
     candidates = {*required, *state.overrides, *base.overrides}
     texts = {
@@ -105,6 +112,20 @@ def get_step_state(lesson: str, step: int) -> AppState:
     if errors:
         raise errors[0]
     return state
+
+
+def _migrate_link(texts: dict[str, str]) -> dict[str, str]:
+    """Return the parameters of a link of version 2 as they are written now."""
+    page, tab = texts.get("page", "explore"), texts.get("tab", "")
+    if (page, tab) == ("explore", "model"):
+        stage = "proposals" if texts.get("details") == "proposals" else "pooling"
+        return texts | {"page": "detectors", "tab": PIPELINE_TAB.name, "stage": stage, "follow": "box", "details": ""}
+    # R-CNN was the first tab, which a link did not name. Its parameters tell such a link from one to the pipeline.
+    has_settings = bool(texts.keys() - {"lang", "page", "tab", "present"})
+    is_pipeline_link = texts.keys() & _PIPELINE_NAMES or texts.get("image") == settings.GENERATED_IMAGE
+    if (page, tab) == ("detectors", "") and has_settings and not is_pipeline_link:
+        return texts | {"tab": "rcnn"}
+    return texts
 
 
 def _leave_lesson(state: AppState) -> AppState:

@@ -67,14 +67,45 @@ RETURN_QUERY = Parameter("return_to", mark_message("Lesson"), "", create_text_co
 PRESENT = Parameter("present", mark_message("Present"), False, codecs.FLAG_CODEC)
 LANGUAGE = Parameter("lang", mark_message("Language"), "", create_choice_codec(["", *LANGUAGES]))
 
+# The anchor that the detector's pipeline follows, or "box" for the state's box, and the class that it follows.
+FOLLOWED_CLASS = Parameter(
+    "follow_class", mark_message("Followed box"), None, create_optional_codec(create_integer_codec(1, 10**5))
+)
+NMS_STEP = Parameter("nms_step", mark_message("Step"), None, create_optional_codec(create_integer_codec(1, 10**6)))
+FOLLOWED: Parameter[int | str] = Parameter(
+    "follow",
+    mark_message("Followed box"),
+    "",
+    create_keyword_codec(["", "box"], create_integer_codec(0, 10**8)),
+    resets=(FOLLOWED_CLASS, NMS_STEP),
+)
+FOLLOWING = (FOLLOWED, FOLLOWED_CLASS, NMS_STEP)
+
 # Image and box
 BOX: Parameter[Box | None] = Parameter(
-    "box", mark_message("Box"), None, create_optional_codec(codecs.BOX_CODEC), resets=(CELL,)
+    "box", mark_message("Box"), None, create_optional_codec(codecs.BOX_CODEC), resets=(CELL, *FOLLOWING)
 )
 IMAGE_SIZE = Parameter("size", mark_message("Image size"), None, codecs.IMAGE_SIZE_CODEC)
 IMAGE_ID = Parameter("image_id", mark_message("Image"), "", create_text_codec(2000))
 IMAGE = Parameter(
-    "image", mark_message("Image"), "scene", create_text_codec(200), resets=(IMAGE_ID, IMAGE_SIZE, *_MAP_SELECTION)
+    "image",
+    mark_message("Image"),
+    "scene",
+    create_text_codec(200),
+    resets=(IMAGE_ID, IMAGE_SIZE, *_MAP_SELECTION, *FOLLOWING),
+)
+GENERATED_IMAGE = "generated"  # the value of `IMAGE` that the next two parameters describe
+SCENE_COUNT = 10**6  # higher seeds were used for training
+SCENE_SEED = Parameter(
+    "scene_seed", mark_message("Scene"), 0, create_integer_codec(0, SCENE_COUNT - 1), resets=(BOX, *FOLLOWING)
+)
+SCENE_SIZE_RANGE = (16, 256)
+SCENE_OBJECT_SIZE = Parameter(
+    "scene_object_size",
+    mark_message("Object size"),
+    None,
+    create_optional_codec(create_integer_codec(*SCENE_SIZE_RANGE)),
+    resets=(BOX, *FOLLOWING),
 )
 OTHER_BOXES = Parameter("other_boxes", mark_message("Box"), "", create_text_codec(4000))
 
@@ -107,7 +138,7 @@ GRID: Parameter[Size] = Parameter(
 _METHOD_OPTIONS: dict[str, Parameter[Any]] = {"aligned": ALIGNED, "sampling_ratio": SAMPLING_RATIO, "mode": MODE}
 
 SHARED_PARAMETERS: tuple[Parameter[Any], ...] = (
-    *(LESSON, STEP, PAGE, TAB, IMAGE, IMAGE_ID, IMAGE_SIZE),
+    *(LESSON, STEP, PAGE, TAB, IMAGE, IMAGE_ID, IMAGE_SIZE, SCENE_SEED, SCENE_OBJECT_SIZE),
     *(BACKBONE, LAYER, LAYERS, FEATURES, FEATURES_ID, STRIDE, RESIZE),
     *(METHOD, ALIGNED, SAMPLING_RATIO, MODE, GRID, BOX, OTHER_BOXES),
     *(CHANNEL, BIN, SAMPLE, CELL, OVERLAYS, ZOOM, DETAILS, PRESENT, LANGUAGE, RETURN_QUERY),

@@ -1,16 +1,18 @@
 """From a state to its image, backbone and feature map: the requests to declare, and the `Explanation` they give."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from roi_viz.arrays import Box
 from roi_viz.explanation import Explanation, ImageFeatures
+from roi_viz.io.generated_scene import generate_scene
 from roi_viz.models.catalog import ARCHITECTURES, get_architecture_backbone
 from roi_viz.models.custom import parse_layer_table
 from roi_viz.models.features import ALL_CHANNELS
 from roi_viz.models.geometry import Backbone
 from roi_viz.pages import settings
-from roi_viz.pages.inputs import Environment, FeaturesRequest, ImageRequest, InputRequest, Inputs
+from roi_viz.pages.inputs import Environment, FeaturesRequest, ImageRequest, InputRequest, Inputs, SceneRequest
 from roi_viz.pages.layer_table import LAYERS
 from roi_viz.pages.state import AppState
 
@@ -22,6 +24,9 @@ def get_image_request(state: AppState, environment: Environment) -> ImageRequest
     name, image_id, size = state[settings.IMAGE], state[settings.IMAGE_ID], state[settings.IMAGE_SIZE]
     if name in environment.samples:
         return ImageRequest(name, environment.samples[name].size)
+    if name == settings.GENERATED_IMAGE:
+        image = get_scene_request(state).image
+        return image if environment.has_server else ImageRequest(STAND_IN_SAMPLE, image.size)
     upload = environment.uploads.get(image_id)
     if name == "upload" and upload and upload.image_size:
         return ImageRequest(f"upload/{image_id}", upload.image_size)
@@ -32,12 +37,25 @@ def get_image_request(state: AppState, environment: Environment) -> ImageRequest
     return ImageRequest(STAND_IN_SAMPLE, size or environment.samples[STAND_IN_SAMPLE].size)
 
 
+def get_scene_request(state: AppState) -> SceneRequest:
+    return SceneRequest(state[settings.SCENE_SEED], state[settings.SCENE_OBJECT_SIZE])
+
+
+@lru_cache(maxsize=256)
+def _find_largest_object(scene: SceneRequest) -> Box:
+    boxes = generate_scene(scene.seed, object_size=scene.object_size).boxes
+    x1, y1, x2, y2 = boxes[(boxes[:, 2:] - boxes[:, :2]).prod(axis=1).argmax()].round().tolist()
+    return x1, y1, x2, y2
+
+
 def get_box(state: AppState, environment: Environment) -> Box:
-    """Return the state's box, or else the sample's own, or else the central half of the image."""
+    """Return the state's box, or else the image's own, or else its central half."""
     if box := state[settings.BOX]:
         return box
     if sample := environment.samples.get(state[settings.IMAGE]):
         return sample.box
+    if state[settings.IMAGE] == settings.GENERATED_IMAGE:
+        return _find_largest_object(get_scene_request(state))
     height, width = get_image_request(state, environment).size
     return width // 4, height // 4, width - width // 4, height - height // 4
 

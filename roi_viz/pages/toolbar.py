@@ -77,6 +77,9 @@ def build_image_controls(state: AppState, environment: Environment) -> list[Bloc
     options = [
         Option(key, gettext(sample.title), get_image_changes(state, key)) for key, sample in environment.samples.items()
     ]
+    if environment.has_server:
+        generated = settings.GENERATED_IMAGE
+        options.append(Option(generated, gettext("Random scene"), get_image_changes(state, generated)))
     options += [
         Option(upload_id, upload.name, get_image_changes(state, "upload", upload_id, upload.image_size))
         for upload_id, upload in environment.uploads.items()

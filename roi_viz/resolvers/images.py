@@ -7,10 +7,11 @@ from roi_viz import limits
 from roi_viz.errors import InputError
 from roi_viz.io.decoding import read_image_bytes, read_image_header
 from roi_viz.io.files import wrap_bytes
+from roi_viz.io.generated_scene import GeneratedScene, generate_scene
 from roi_viz.io.images import load_source_image
 from roi_viz.io.samples import load_sample
 from roi_viz.io.source_image import SourceImage
-from roi_viz.pages.inputs import ImageRequest, UploadInfo
+from roi_viz.pages.inputs import ImageRequest, SceneRequest, UploadInfo
 from roi_viz.resolvers.base import ResolverContext, UploadedData, compute_input, estimate_peak_bytes
 
 RESIZE_WORKING_BYTES = 32 * limits.MB
@@ -30,9 +31,18 @@ def get_only_file(files: Sequence[UploadedData]) -> UploadedData:
 
 
 @compute_input.register
+def generate_requested_scene(request: SceneRequest, _context: ResolverContext) -> GeneratedScene:
+    return generate_scene(request.seed, object_size=request.object_size)
+
+
+@compute_input.register
 def load_requested_image(request: ImageRequest, context: ResolverContext) -> SourceImage:
-    file = _get_image_file(request, context)
-    image = load_source_image(wrap_bytes(file.data, file.name), request.key) if file else load_sample(request.key)
+    if scene := SceneRequest.from_key(request.key):
+        image = load_source_image(context.resolve_input(scene).image, request.key)
+    elif file := _get_image_file(request, context):
+        image = load_source_image(wrap_bytes(file.data, file.name), request.key)
+    else:
+        image = load_sample(request.key)
     return image if image.size == request.size else replace(image, size=request.size)
 
 

@@ -8,6 +8,7 @@ RESOLVER_MODULES = (
     "images",
     "features",
     "user_model",
+    "pipeline",
     "receptive_field",
     "detectors",
     "quantization",

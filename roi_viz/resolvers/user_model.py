@@ -1,4 +1,4 @@
-"""The model given with `--model`: loading it, and computing its features, proposals and detections."""
+"""The model given with `--model`: loading it, and computing its features."""
 
 import importlib
 import re
@@ -9,10 +9,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from roi_viz import limits
-from roi_viz.arrays import Array
-from roi_viz.detection import proposals
-from roi_viz.detection.single_box import Detection, detect_object
 from roi_viz.errors import InputError, quote_value
 from roi_viz.explanation import ImageFeatures
 from roi_viz.models.adapters.loading import create_adapter
@@ -20,11 +16,11 @@ from roi_viz.models.adapters.model_adapter import ModelAdapter
 from roi_viz.models.adapters.sources import reject_weights
 from roi_viz.models.detectors.coco import COCO_MODEL_NAME, load_coco_model
 from roi_viz.models.detectors.loading import load_adapter_networks
-from roi_viz.models.detectors.networks import DetectorNetworks, FeaturePyramid, build_pyramid
+from roi_viz.models.detectors.networks import DetectorNetworks
 from roi_viz.models.geometry import Backbone
+from roi_viz.pages.detectors.detector_choice import UserDetector
 from roi_viz.pages.inputs import FeaturesRequest, UserModel
-from roi_viz.pages.user_detector.requests import DetectionRequest, ProposalsRequest, UserDetector
-from roi_viz.resolvers.base import ResolverContext, compute_input, estimate_peak_bytes
+from roi_viz.resolvers.base import ResolverContext
 
 if TYPE_CHECKING:
     from roi_viz.models.adapters.detector import RCNNAdapter
@@ -56,8 +52,9 @@ def load_user_model(source: Any, layer: str | None = None, preprocess: Any = Non
     preprocess_name, backbone = adapter.preprocess.name, _load_measured_backbone(adapter, layer)
     if adapter.poolers:
         detector = cast("RCNNAdapter", adapter)
-        description = UserDetector(backbone, True, preprocess_name, detector.resize_limits, poolers=adapter.poolers)
-        return LoadedModel(adapter, description, load_adapter_networks(detector))
+        networks = load_adapter_networks(detector)
+        description = UserDetector(backbone, True, preprocess_name, detector.resize_limits, config=networks.config)
+        return LoadedModel(adapter, description, networks)
     return LoadedModel(adapter, UserModel(backbone, False, preprocess_name, adapter.declaration.resize_limits))
 
 
@@ -95,6 +92,10 @@ def get_user_backbone(context: ResolverContext, layer: str | None) -> Backbone:
     return _load_measured_backbone(model.adapter, layer) if layer else model.description.backbone
 
 
+def get_user_networks(context: ResolverContext) -> DetectorNetworks:
+    return cast("DetectorNetworks", _get_loaded_model(context).networks)
+
+
 def compute_model_features(request: FeaturesRequest, context: ResolverContext) -> ImageFeatures:
     """Return the features of the user's model. For a detector, one run gives all the levels of its pyramid."""
     adapter, backbone = _get_loaded_model(context).adapter, get_user_backbone(context, request.layer)
@@ -109,23 +110,6 @@ def compute_model_features(request: FeaturesRequest, context: ResolverContext) -
         resizing, levels = pyramid.resizing, list(pyramid.levels)
     level = levels[level_names.index(backbone.layer)]
     return ImageFeatures(image, resizing, level.backbone, level.feature_map, pyramid=tuple(levels))
-
-
-@compute_input.register
-def compute_proposals(request: ProposalsRequest, context: ResolverContext) -> Array:
-    return proposals.compute_proposals(_get_networks(context), _resolve_pyramid(request.features, context))
-
-
-@estimate_peak_bytes.register
-def estimate_proposals_bytes(_request: ProposalsRequest, _context: ResolverContext) -> int:
-    return limits.MAX_FEATURE_BYTES  # a copy of the levels, and the activations of the finest one
-
-
-@compute_input.register
-def compute_detection(request: DetectionRequest, context: ResolverContext) -> Detection:
-    return detect_object(
-        _get_networks(context), _resolve_pyramid(request.features, context), request.box, request.method
-    )
 
 
 def _is_onnx_path(text: str) -> bool:
@@ -144,12 +128,3 @@ def _get_loaded_model(context: ResolverContext) -> LoadedModel:
     if not isinstance(model := context.user_model, LoadedModel):
         raise InputError("The app was not started with a model.")
     return model
-
-
-def _get_networks(context: ResolverContext) -> DetectorNetworks:
-    return cast("DetectorNetworks", _get_loaded_model(context).networks)
-
-
-def _resolve_pyramid(request: FeaturesRequest, context: ResolverContext) -> FeaturePyramid:
-    features = context.resolve_input(request)
-    return build_pyramid(features.image.size, features.resizing, features.levels)

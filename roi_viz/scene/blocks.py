@@ -126,6 +126,7 @@ class PipelineNode:
     title: str
     shape: str  # of its output tensor
     is_highlighted: bool = False
+    changes: Changes | None = None  # applied on click
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 # The view that the bare address opens.
 LANDING_LINK = "image=coffee&backbone=resnet18&features=trained&box=177,15,398,207&channel=186&bin=15"
+# The view that `page=detectors` alone opens.
+PIPELINE_LINK = "page=detectors&tab=pipeline&image=generated&backbone=resnet18&features=trained"
 
 _IMAGE_AND_MAP = ("image", "map")
 _IMAGE_TO_OUTPUT = ("image", "map", "output")

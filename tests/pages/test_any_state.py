@@ -7,14 +7,15 @@ from urllib.parse import urlencode
 import pytest
 
 from roi_viz.ops.methods import METHODS
+from roi_viz.pages.detectors.parameters import STAGE_NAMES
 from roi_viz.pages.page import Point
 from roi_viz.pages.registry import PAGES
 from roi_viz.scene.blocks import Panel, iterate_blocks
 from roi_viz.scene.serialization import serialize_json
 from tests.pages.frame_builder import index_blocks, request_frame
 
-# These tabs run a search, an experiment or a user's model, and have tests of their own.
-SLOW_TABS = ("proposals", "ablation", "model")
+# These tabs run a search or an experiment, and have tests of their own.
+SLOW_TABS = ("proposals", "ablation")
 TABS = [(page.name, tab.name) for page in PAGES.values() for tab in page.tabs if tab.name not in SLOW_TABS]
 
 
@@ -50,6 +51,15 @@ def generate_parameters(rng):
         "gradient": ["[[0]]"],
         "problem": "2345",
         "answer": ["1", "1,2,3,4"],
+        "stage": STAGE_NAMES,
+        "follow": ["box", "0", "500"],
+        "nms_step": ["1", "9999"],
+        "model_method": list(METHODS),
+        "score_threshold": "01",
+        "nms_threshold": "01",
+        "proposal_count": ["1", "300"],
+        "targets": ["proposals"],
+        "pyramid": ["detector", "backbone"],
         "lang": ["zh"],
     }
     image = {"image": "stand-in", "resize": "none", "size": rng.choice(["96x128", "70x900", "200x70"])}

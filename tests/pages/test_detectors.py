@@ -77,7 +77,7 @@ def test_the_stand_in_mask_stays_inside_the_box_and_is_declared():
 
 def test_without_trained_weights_there_are_times_but_no_scores():
     source = BlockingSource(CONTEXT, ENVIRONMENT, includes_optional_inputs=True)
-    frame = build_frame(FrameRequest("page=detectors&image=cat&resize=none&backbone=zf"), source).frame
+    frame = build_frame(FrameRequest("page=detectors&tab=rcnn&image=cat&resize=none&backbone=zf"), source).frame
     assert index_blocks(frame)["prediction"].bars == []
     assert re.search(
         r"takes [\d.]+ times as long here. Measured on this machine without a classifier", read_text(frame.body)
@@ -88,7 +88,7 @@ def test_without_trained_weights_there_are_times_but_no_scores():
 def test_rcnn_and_fast_rcnn_both_recognize_the_cup():
     expected = rv.explain(load_sample("coffee"), (177, 15, 398, 207), "resnet18", features="trained").predict_classes()
     source = BlockingSource(CONTEXT, replace(ENVIRONMENT, weights=["resnet18"]), includes_optional_inputs=True)
-    blocks = index_blocks(build_frame(FrameRequest("page=detectors"), source).frame)
+    blocks = index_blocks(build_frame(FrameRequest("page=detectors&tab=rcnn"), source).frame)
     assert blocks["crop-prediction"].bars[0].label == blocks["prediction"].bars[0].label == "espresso"
     assert blocks["prediction"].bars[0].fraction == pytest.approx(expected[0].probability, abs=1e-5)
 

@@ -58,7 +58,7 @@ def test_every_version_1_tab_and_lesson_step_opens():
         assert parse_valid_query(f"lesson={lesson}&step={step_count}")[settings.STEP] == step_count
 
 
-@pytest.mark.parametrize("query", ["", "lang=zh", "utm_source=mail", "page=detectors"])
+@pytest.mark.parametrize("query", ["", "lang=zh", "utm_source=mail", "page=detectors&tab=rcnn"])
 def test_the_bare_address_opens_a_photo_with_trained_resnet18(query):
     state = parse_valid_query(query)
     assert (state[settings.IMAGE], state[settings.BACKBONE], state[settings.FEATURES]) == (

@@ -11,6 +11,7 @@ from onnx.helper import make_node
 import roi_viz as rv
 from roi_viz.export.snapshot import BlockingSource
 from roi_viz.io.samples import load_sample
+from roi_viz.pages.detectors.parameters import STAGE_NAMES
 from roi_viz.pages.frames import build_frame, read_state
 from roi_viz.pages.overlays import list_mask_boxes
 from roi_viz.pages.page import Point
@@ -18,7 +19,6 @@ from roi_viz.pages.protocol import FrameRequest
 from roi_viz.pages.registry import PAGES
 from roi_viz.pages.sources import get_backbone
 from roi_viz.resolvers.user_model import load_user_model
-from roi_viz.scene.blocks import iterate_blocks
 from roi_viz.scene.serialization import serialize_json
 from tests.export.exporting import ENVIRONMENT, LocalContext
 from tests.models.adapters.onnx_models import make_stem, save_branching_model, save_model
@@ -26,11 +26,12 @@ from tests.pages.frame_builder import index_blocks, read_text
 
 DETECTORS = "tests.models.adapters.detectors"
 DETECTOR_QUERY = "image=cat&backbone=model&tab=model&box=100,30,190,120"
+DETECTOR_TABS = ["tab=faster_rcnn", "tab=fpn", "tab=mask_rcnn"]
 MODEL_VIEWS = [
     f"page={page.name}&tab={tab.name}"
     for page in PAGES.values()
     for tab in page.tabs
-    if page.name in ("explore", "quantization", "field") and tab.name not in ("model", "ablation")
+    if page.name in ("explore", "quantization", "field") and tab.name != "ablation"
 ]
 
 
@@ -104,11 +105,6 @@ def test_invalid_factories(tmp_path, monkeypatch, reference, code, message):
         load_user_model(reference)
 
 
-def test_the_detector_view_without_a_detector():
-    frame = request_frame(BlockingSource(LocalContext(), ENVIRONMENT), "tab=model")
-    assert "--model package.module:function" in read_text(frame.body)
-
-
 def test_mask_runs_cover_the_foreground():
     mask = np.array([[0.9, 0.6, 0.1, 0.5], [0, 0, 0, 0]])
     assert list_mask_boxes(mask >= 0.5, (10, 20, 50, 40)).tolist() == [[10, 20, 30, 30], [40, 20, 50, 30]]
@@ -132,15 +128,15 @@ def test_the_detector_view_shows_what_explain_detector_gives(query, options):
     )
     blocks, detection = index_blocks(frame), result.detect_object()
     assert blocks["map"].title.endswith("P3")
-    assert [len(blocks[f"level-backbone.{index}"].shapes) for index in range(4)] == [0, 1, 0, 0]
     assert blocks["output"].background.pixels.shape[:2] == result.grid
-    assert [(bar.label, bar.fraction) for bar in blocks["prediction"].bars] == [
+    bars = index_blocks(request_frame(source, frame.query, changes={"stage": "classes"}))["prediction"].bars
+    assert [(bar.label, bar.fraction) for bar in bars] == [
         (score.label, pytest.approx(score.probability)) for score in detection.scores
     ]
-    image_panel = next(block for block in iterate_blocks(frame.body) if block.id == "image")
-    np.testing.assert_allclose(image_panel.shapes[-2].points[0, [0, 2]].ravel(), detection.refined_box, atol=1e-3)
+    np.testing.assert_allclose(blocks["image"].shapes[-2].points[0, [0, 2]].ravel(), detection.refined_box, atol=1e-3)
     assert ("changes the pooled values by" in read_text(frame.body)) == ("model_method" in query)
-    explored = index_blocks(request_frame(source, frame.query, changes=blocks["level-link"].changes))
+    explore_link = blocks["conclusion"].paragraphs[1].text[-1]
+    explored = index_blocks(request_frame(source, frame.query, changes=explore_link.changes))
     np.testing.assert_array_equal(explored["output"].background.pixels, blocks["output"].background.pixels)
 
 
@@ -152,23 +148,23 @@ def test_the_detector_view_reports_a_scale_that_differs_from_the_stride(name, ex
 
 
 @pytest.mark.torch
-def test_a_click_makes_a_proposal_the_box():
-    source, query = get_detector_source(), f"{DETECTOR_QUERY}&details=proposals"
-    row = index_blocks(request_frame(source, query))["proposals"].rows[1]
-    _, y1, x2, y2 = map(float, row.changes["box"].split(","))
-    frame = request_frame(source, query, point=Point("image", x2, (y1 + y2) / 2))
-    assert f"box={row.changes['box']}" in frame.query
-    assert index_blocks(frame)["proposals"].rows[1].is_highlighted
+@pytest.mark.parametrize("name", ["create_mask_rcnn", "create_keypoint_rcnn", "create_single_level_rcnn"])
+@pytest.mark.parametrize("view", [*(f"stage={name}" for name in STAGE_NAMES[:-2]), *DETECTOR_TABS])
+def test_the_detectors_page_shows_the_loaded_model(name, view):
+    frame = request_frame(get_detector_source(name), f"page=detectors&image=cat&{view}")
+    assert "errors" not in index_blocks(frame)
+    assert "built-in" not in read_text(frame.body)
 
 
 @pytest.mark.torch
 @pytest.mark.parametrize("name", ["create_mask_rcnn", "create_keypoint_rcnn", "create_single_level_rcnn"])
 @pytest.mark.parametrize("box", ["5,5,5,5", "200,200,20,20", "-900,-900,-800,-800", "-1e6,-1e6,1e6,1e6"])
 def test_the_detector_view_takes_any_box(name, box):
-    frame = request_frame(
-        get_detector_source(name), f"{DETECTOR_QUERY}&box={box}&details=proposals&model_method=sppnet"
-    )
-    assert index_blocks(frame)["prediction"].bars
+    for stage in STAGE_NAMES[:-2]:
+        query = f"{DETECTOR_QUERY}&box={box}&model_method=sppnet"
+        blocks = index_blocks(request_frame(get_detector_source(name), query, changes={"stage": stage}))
+        assert "errors" not in blocks
+        assert stage != "classes" or blocks["prediction"].bars
 
 
 @pytest.mark.torch

@@ -1,0 +1,1 @@
+"""The tab that follows an image through a two-stage detector, one stage at a time."""
