@@ -30,7 +30,8 @@ def _run_audit(options: argparse.Namespace) -> None:
     from roi_viz.analysis.audit.arguments import create_detector
     from roi_viz.analysis.audit.csv_export import write_per_box_csv
     from roi_viz.analysis.audit.dataset import create_settings, run_audit
-    from roi_viz.analysis.audit.recommendation import Candidates, run_comparison
+    from roi_viz.analysis.audit.recommendation import run_comparison
+    from roi_viz.analysis.audit.scoring import Candidates
     from roi_viz.export.audit_report import remove_controls, render_html_report, render_text_report
     from roi_viz.io.annotations.answers import check_scopes
     from roi_viz.io.annotations.image_index import ImageIndex, list_image_directory
@@ -38,7 +39,14 @@ def _run_audit(options: argparse.Namespace) -> None:
     from roi_viz.io.annotations.sources import open_sources
     from roi_viz.resolvers.dataset_images import crop_boxes, find_box_images
 
-    detector = create_detector(options.backbone, options.layer, options.canonical_scale, options.canonical_level)
+    detector = create_detector(
+        options.backbone,
+        options.layer,
+        options.canonical_scale,
+        options.canonical_level,
+        options.anchor_sizes,
+        options.max_detections,
+    )
     method_options = {"aligned": True} if options.aligned else {}
     settings = create_settings(detector, options.stride, options.grid, options.method, options.resize, **method_options)
     file_options = {name: dict(getattr(options, name) or ()) for name in FILE_OPTION_NAMES}
@@ -90,14 +98,16 @@ def _create_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("the detector").add_argument
     add("--stride", help="a number, or fpn (default: the backbone's, or else 16)")
-    add("--resize", default="faster_rcnn", help="faster_rcnn (default), torchvision, none, 640 or 640x1024")
-    add("--method", default="roi_pool", help="(default: %(default)s)")
+    add("--resize", help="faster_rcnn, torchvision, none, 640 or 640x1024 (default: the model's, or else faster_rcnn)")
+    add("--method", help="(default: roi_pool)")
     add("--aligned", action="store_true", help="for roi_align")
-    add("--grid", default="7x7", type=parse_size, metavar="HxW", help="(default: %(default)s)")
+    add("--grid", type=parse_size, metavar="HxW", help="(default: 7x7)")
     add("--backbone", help="a built-in name or an ONNX file; gives the map sizes and the receptive field's offset")
     add("--layer", help="the backbone's layer that is pooled")
-    add("--canonical-scale", type=float, default=224, metavar="PIXELS", help="of an FPN (default: %(default)s)")
-    add("--canonical-level", type=int, default=4, metavar="LEVEL", help="of an FPN (default: %(default)s)")
+    add("--canonical-scale", type=float, metavar="PIXELS", help="of an FPN (default: 224)")
+    add("--canonical-level", type=int, metavar="LEVEL", help="of an FPN (default: 4)")
+    add("--anchor-sizes", metavar="PIXELS", help="(default: 32,64,128,256,512)")
+    add("--max-detections", type=int, metavar="COUNT", help="for one image (default: 100)")
 
     add = parser.add_argument_group("reading the files").add_argument
     add("--images", type=Path, metavar="DIRECTORY", help="gives image sizes, and the crops in --html")

@@ -27,6 +27,12 @@ class LoadedBoxes(Protocol):
     @property
     def image_names(self) -> Array: ...
 
+    @property
+    def scores(self) -> Array | None: ...
+
+    @property
+    def crowds(self) -> LoadedBoxes | None: ...
+
 
 # A record describes one image: a scene, a result of `detect`, or a dict as torchvision's targets and outputs are.
 type Records = Iterable[object] | Mapping[str, object] | LoadedBoxes
@@ -48,7 +54,11 @@ class ObjectTable:
 
 def build_object_table(source: Records, name: str, scores: ArrayLike | None = None) -> ObjectTable:
     """Return the objects of `source`, the parameter `name`. `scores` replaces the scores that it has."""
-    table = _convert_loaded_boxes(source) if isinstance(source, LoadedBoxes) else _convert_records(source, name)
+    table = (
+        _convert_loaded_boxes(source, name == "scenes")
+        if isinstance(source, LoadedBoxes)
+        else _convert_records(source, name)
+    )
     if scores is not None:
         table.columns["scores"] = convert_column(scores, "scores", len(table.boxes))
     return table
@@ -114,11 +124,15 @@ def _get_stem(image_name: str) -> str:
     return path.stem if path.suffix[1:2].isalpha() and len(path.suffix) <= 5 else path.name
 
 
-def _convert_loaded_boxes(boxes: LoadedBoxes) -> ObjectTable:
+def _convert_loaded_boxes(boxes: LoadedBoxes, has_crowds: bool) -> ObjectTable:
+    parts = [boxes, boxes.crowds] if has_crowds and boxes.crowds is not None else [boxes]
     indices: dict[str, int] = {}
-    image_indices = np.array([indices.setdefault(name, len(indices)) for name in boxes.image_names], np.intp)
-    labels = boxes.labels.astype(np.dtypes.StringDType())
-    return ObjectTable(len(indices), list(indices), image_indices, boxes.xyxy.astype(np.float64), labels, None, {})
+    image_indices = [indices.setdefault(name, len(indices)) for part in parts for name in part.image_names]
+    labels = np.concatenate([part.labels for part in parts]).astype(np.dtypes.StringDType())
+    xyxy = np.concatenate([part.xyxy for part in parts], dtype=np.float64)
+    columns = {"iscrowd": np.arange(len(xyxy)) >= len(boxes.xyxy)}
+    columns |= {} if boxes.scores is None or len(parts) > 1 else {"scores": boxes.scores}
+    return ObjectTable(len(indices), list(indices), np.array(image_indices, np.intp), xyxy, labels, None, columns)
 
 
 def _convert_records(source: Iterable[object] | Mapping[str, object], name: str) -> ObjectTable:

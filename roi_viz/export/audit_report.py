@@ -70,7 +70,7 @@ def render_html_report(
         title=gettext("Audit of {names}").format(names=audit_tables.shorten_text(", ".join(source_names))),
         style=Markup(files(__package__).joinpath("audit_report.css").read_text(encoding="utf-8")),
         settings=describe_settings(overview.settings),
-        result=describe_result(overview),
+        result=" ".join(_list_results(overview)),
         answer=describe_recommendation(comparison),
         body=Markup().join(body),
         version=__version__,
@@ -90,7 +90,7 @@ def render_text_report(overview: AuditOverview, comparison: Comparison, lists_al
         else _build_shortlist(comparison),
     ]
     opening = [describe_settings(overview.settings), describe_counts(overview), *problems, *map(str, overview.notes)]
-    closing = [describe_result(overview), describe_recommendation(comparison)]
+    closing = [*map(remove_controls, _list_results(overview)), describe_recommendation(comparison)]
     return "\n\n".join(["\n".join(map(remove_controls, opening)), *map(_format_table, tables), "\n".join(closing)])
 
 
@@ -99,8 +99,12 @@ def remove_controls(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
+def _list_results(overview: AuditOverview) -> list[str]:
+    return [describe_result(overview), *map(str, filter(None, [overview.prediction_summary]))]
+
+
 def _build_shortlist(comparison: Comparison) -> Table:
-    title = gettext("What each step up in cost resolves")
+    title = gettext("What each step up in cost gains")
     return audit_tables.build_comparison_table("shortlist", title, comparison, audit_tables.list_shortlist(comparison))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
+from roi_viz.analysis.audit.settings import Detector
 from roi_viz.arrays import Box, Size
 from roi_viz.errors import InputError
 from roi_viz.explanation import ImageFeatures
@@ -130,16 +131,12 @@ class UserModel:
     is_detector: bool = False
     preprocess: str = ""  # the name of its preprocessing, for display
     resize_limits: Size | None = None  # the short side and the maximum long side of a detector's own transform
+    audited: Detector | None = field(default=None, kw_only=True)  # its pyramid, anchors and detection limit
 
     @property
     def landing_link(self) -> str:
         """The view that the bare address opens."""
         return "image=objects&backbone=model"
-
-    @property
-    def pyramid(self) -> tuple[Backbone, ...]:
-        """The model at each level that a detector pools boxes from."""
-        return ()
 
 
 @dataclass(frozen=True)

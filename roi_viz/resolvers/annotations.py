@@ -9,8 +9,9 @@ from PIL import Image
 from roi_viz import limits
 from roi_viz.analysis.audit.csv_export import write_per_box_csv
 from roi_viz.analysis.audit.dataset import generate_example_boxes, run_audit
-from roi_viz.analysis.audit.recommendation import Candidates, run_comparison
+from roi_viz.analysis.audit.recommendation import run_comparison
 from roi_viz.analysis.audit.records import AuditOverview, Comparison
+from roi_viz.analysis.audit.scoring import Candidates
 from roi_viz.errors import InputError
 from roi_viz.io.annotations.box_set import BoxSet, create_box_set, repeat_text
 from roi_viz.io.annotations.detection import is_candidate

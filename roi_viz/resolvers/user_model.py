@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from roi_viz.analysis.audit.detectors import describe_backbone
 from roi_viz.errors import InputError, quote_value
 from roi_viz.explanation import ImageFeatures
 from roi_viz.models.adapters.loading import create_adapter
@@ -53,7 +54,14 @@ def load_user_model(source: Any, layer: str | None = None, preprocess: Any = Non
     if adapter.poolers:
         detector = cast("RCNNAdapter", adapter)
         networks = load_adapter_networks(detector)
-        description = UserDetector(backbone, True, preprocess_name, detector.resize_limits, config=networks.config)
+        description = UserDetector(
+            backbone,
+            True,
+            preprocess_name,
+            detector.resize_limits,
+            config=networks.config,
+            audited=describe_backbone(backbone),
+        )
         return LoadedModel(adapter, description, networks)
     return LoadedModel(adapter, UserModel(backbone, False, preprocess_name, adapter.declaration.resize_limits))
 

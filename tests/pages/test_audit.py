@@ -217,7 +217,7 @@ def test_the_recommended_row_applies_its_setting(open_audit):
     row = find_node(find_node(frame, "shortlist"), True, "is_highlighted")
     assert find_node(frame, "roi-audit-result", "test_id")["role"] == "warning"
     frame = tab.wait_for_frame(changes=row["changes"])
-    assert f"resolve {row['cells'][5]['text']} of" in read_paragraph(frame, "roi-audit-result")
+    assert f"resolve {row['cells'][3]['text']} of" in read_paragraph(frame, "roi-audit-result")
     assert find_node(frame, "roi-audit-result", "test_id")["role"] == "body"
 
 
@@ -233,4 +233,12 @@ def test_the_proposals_of_an_image_are_audited_and_open_on_it(open_audit):
 
 def test_the_page_says_when_the_input_size_did_not_apply(open_audit):
     frame = add_file(open_audit(), "x1,y1,x2,y2\n3000,2500,3020,2530\n", "unsized.csv")
-    assert "were not resized" in str(find_node(frame, "conclusion"))
+    assert "Give the image size" in read_paragraph(frame, "roi-recommendation")
+
+
+def test_predictions_are_scored_and_not_audited(open_audit):
+    tab = open_audit()
+    add_file(tab, build_coco([[1, 2, 30, 40], [50, 50, 20, 20]]), "labels.json")
+    frame = add_file(tab, "image,label,x1,y1,x2,y2,score\na.jpg,cat,1,2,31,42,.9\na.jpg,cat,99,9,150,50,.3", "b.csv")
+    assert "of 2 boxes" in read_paragraph(frame, "roi-audit-result")
+    assert "labels found: 1, missed: 1; false positives: 1" in read_paragraph(frame, "roi-predictions")

@@ -1,61 +1,39 @@
-"""`compare_settings()`: the cheapest stride, input size, method and grid that resolve a dataset's boxes."""
+"""`compare_settings()`: the cheapest stride, input size, method and grid that suit a dataset's boxes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from roi_viz import limits
+from roi_viz.analysis.audit.anchors import compute_anchor_ious, compute_coverage, list_anchor_sizes
 from roi_viz.analysis.audit.arguments import convert_to_box_set, create_detector
-from roi_viz.analysis.audit.cost import estimate_macs
-from roi_viz.analysis.audit.measures import BOXES_PER_CHUNK
-from roi_viz.analysis.audit.records import MIN_RESOLVED_FRACTION, Comparison, SettingScore
-from roi_viz.analysis.audit.sentences import describe_recommendation
-from roi_viz.analysis.audit.settings import (
-    AuditSettings,
-    Detector,
-    InputSize,
-    Levels,
-    assign_strides,
-    find_boxes_under,
-    format_input_size,
-    locate_boxes,
-    resize_boxes,
-    validate_input_size,
-    validate_levels,
+from roi_viz.analysis.audit.records import MIN_RESOLVED_FRACTION, AnchorSuggestion, Comparison
+from roi_viz.analysis.audit.scoring import (
+    DEFAULT_GRIDS,
+    DEFAULT_LEVELS,
+    DEFAULT_METHODS,
+    DEFAULT_TILE_SIZES,
+    Candidates,
+    SettingScorer,
 )
-from roi_viz.analysis.quantization import MIN_RESOLVED_CELLS, measure_alignment_and_resolution
-from roi_viz.analysis.variants import STRIDES, VARIANTS
-from roi_viz.arrays import Array, Size
+from roi_viz.analysis.audit.sentences import describe_recommendation
+from roi_viz.analysis.audit.settings import Detector, InputSize, format_input_size, validate_input_size, validate_levels
+from roi_viz.analysis.variants import VARIANTS
+from roi_viz.arrays import Size
 from roi_viz.errors import InputError, get_choice, quote_value
 from roi_viz.io.annotations.box_set import BoxSet
-from roi_viz.models.preprocessing import DEFAULT_RESIZE_RULE, compute_input_sizes
-from roi_viz.ops.arguments import validate_grid
-from roi_viz.ops.parallel import split_into_slices
+from roi_viz.models.preprocessing import ResizeRule, get_resize_rule
+from roi_viz.ops.arguments import validate_grid, validate_integer
 from roi_viz.progress import Progress, ignore_progress, raise_if_cancelled
 
-DEFAULT_LEVELS: tuple[Levels, ...] = (*STRIDES, "fpn")
 DEFAULT_INPUT_SIZES: tuple[InputSize, ...] = ((400, 667), "faster_rcnn", "torchvision", (1200, 2000), "none")
-LARGER_INPUT_SIZES: tuple[InputSize, ...] = ((1600, 2667), (2400, 4000))  # tried in turn while nothing resolves
-DEFAULT_METHODS = ("roi_pool", "roi_align", "roi_align_aligned")
-DEFAULT_GRIDS = ((7, 7), (14, 14))
-MAX_SAMPLE_SIZE = 10_000
-ASSUMED_IMAGE_SIZE = (600, 800)  # for the cost alone, where no image size is known
-_BINS_PER_CHUNK = 2**16
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The values whose combinations are compared. `input_sizes` of None selects the standard ones."""
-
-    levels: Sequence[Levels] = DEFAULT_LEVELS
-    input_sizes: Sequence[InputSize] | None = None
-    methods: Sequence[str] = DEFAULT_METHODS
-    grids: Sequence[Size] = DEFAULT_GRIDS
-    extra_size: InputSize | None = None  # compared beside `input_sizes`
+LARGER_INPUT_SIZES: tuple[InputSize, ...] = ((1600, 2667), (2400, 4000))  # tried in turn while none is recommended
+ANCHOR_FACTORS = (0.125, 0.25, 0.5, 2, 4)
+MIN_TILE_SIZE = 64
 
 
 def compare_settings(
@@ -66,11 +44,14 @@ def compare_settings(
     grids: Iterable[int | Size] = DEFAULT_GRIDS,
     *,
     min_resolved: float = MIN_RESOLVED_FRACTION,
+    tile_sizes: Iterable[int] = DEFAULT_TILE_SIZES,
+    max_detections: int | None = None,
     backbone: Any = None,
     layer: str | None = None,
     picture_size: Size | None = None,
-    canonical_scale: float = 224,
-    canonical_level: int = 4,
+    canonical_scale: float | None = None,
+    canonical_level: int | None = None,
+    anchor_sizes: Iterable[float] | None = None,
 ) -> pd.DataFrame:
     """Compare every combination of stride, input size, method and grid on a dataset's boxes.
 
@@ -81,11 +62,14 @@ def compare_settings(
             600, 800, 1200 and the original size, and then 1600 and 2400 while no setting is good enough.
         methods: pooling methods, or "roi_align_aligned".
         grids: each as (height, width) or one number.
-        min_resolved: the fraction of the boxes that the recommended setting must resolve.
+        min_resolved: the fraction of the boxes that the recommended setting must resolve, cover with anchors, and
+            leave uncut by tiles.
+        tile_sizes: the sides of the tiles, in network-input pixels, for an input with a side past 2,048.
+        max_detections: how many detections an image gives. The default is the detector's, or else 100.
 
     Returns:
-        One row a setting, the cheapest first. `recommended` marks at most one row, and `.attrs["reason"]` holds one
-        sentence on why.
+        One row a setting, the cheapest first. `recommended` marks at most one row, and `.attrs["reason"]` holds the
+        advice in words.
     """
     if not isinstance(min_resolved, Real) or not 0 < float(min_resolved) <= 1:
         raise InputError("min_resolved must be above 0 and at most 1, not {value}.", value=quote_value(min_resolved))
@@ -94,8 +78,13 @@ def compare_settings(
         None if input_sizes is None else _validate_each(input_sizes, "input_sizes", validate_input_size),
         _validate_each(methods, "methods", lambda name: get_choice(VARIANTS, name, "method") and name),
         _validate_each(grids, "grids", lambda grid: validate_grid(grid, "grids")),
+        _validate_each(
+            tile_sizes,
+            "tile_sizes",
+            lambda size: validate_integer(size, "tile_sizes", MIN_TILE_SIZE, limits.MAX_INPUT_SIDE),
+        ),
     )
-    detector = create_detector(backbone, layer, canonical_scale, canonical_level)
+    detector = create_detector(backbone, layer, canonical_scale, canonical_level, anchor_sizes, max_detections)
     return _build_table(run_comparison(convert_to_box_set(boxes, picture_size), detector, candidates, min_resolved))
 
 
@@ -106,80 +95,53 @@ def run_comparison(
     min_resolved: float = MIN_RESOLVED_FRACTION,
     progress: Progress = ignore_progress,
 ) -> Comparison:
-    # Sizes in cells are cheap, and are counted on all boxes. The bins' geometry is measured on a fixed sample.
-    rng = np.random.default_rng(0)
-    sample = np.sort(rng.choice(len(boxes), min(len(boxes), MAX_SAMPLE_SIZE), replace=False))
-    has_sizes = not np.isnan(boxes.image_sizes[:, 0]).all()
-    input_sizes = candidates.input_sizes or (DEFAULT_INPUT_SIZES if has_sizes else ("none",))
-    if has_sizes and candidates.extra_size and candidates.extra_size not in input_sizes:
-        input_sizes = [*input_sizes, candidates.extra_size]
-    larger_sizes = LARGER_INPUT_SIZES if has_sizes and candidates.input_sizes is None else ()
-    comparison = Comparison([], min_resolved)
+    scorer, unsized_count = SettingScorer(boxes, detector, candidates), int(np.isnan(boxes.image_sizes[:, 0]).sum())
+    input_sizes, larger_sizes = list(candidates.input_sizes or ["none"]), []
+    if candidates.input_sizes is None and unsized_count < len(boxes):
+        sizes_by_rule: dict[ResizeRule, InputSize] = {}  # a detector's own size may equal a named rule
+        for resize in filter(None, (*DEFAULT_INPUT_SIZES, detector.resize, candidates.extra_size)):
+            sizes_by_rule.setdefault(get_resize_rule(resize), resize)
+        input_sizes = list(sizes_by_rule.values())
+        larger_sizes = list(LARGER_INPUT_SIZES)
+    comparison = Comparison([], min_resolved, unsized_count)
     for index, resize in enumerate(dict.fromkeys([*input_sizes, *larger_sizes])):
         if index >= len(input_sizes) and comparison.recommended:
             break
         progress(min(index / len(input_sizes), 1))
-        scores = [*comparison.scores, *_score_input_size(boxes, sample, resize, detector, candidates)]
+        scores = [*comparison.scores, *scorer.score_input_size(resize)]
         scores.sort(key=lambda score: (round(score.relative_cost, 9), round(score.median_misalignment, 3)))
-        comparison = Comparison(scores, min_resolved)
-    return comparison
+        comparison = replace(comparison, scores=scores)
+    return replace(comparison, anchor_suggestion=_suggest_anchors(comparison, scorer))
 
 
-def _score_input_size(
-    boxes: BoxSet, sample: Array, resize: InputSize, detector: Detector, candidates: Candidates
-) -> Iterator[SettingScore]:
-    fractions_under = _count_small_boxes(boxes, resize, detector, candidates.levels)
-    xyxy, image_sizes = boxes.xyxy[sample], boxes.image_sizes[sample]
-    baseline_macs = estimate_macs(_compute_mean_pixel_count(image_sizes, DEFAULT_RESIZE_RULE), 16, (7, 7))
-    pixel_count = _compute_mean_pixel_count(image_sizes, resize)
-    for levels in candidates.levels:
-        placement = locate_boxes(xyxy, image_sizes, resize, levels, detector)
-        under_one_cell, under_two_cells = fractions_under[levels].tolist()
-        for name, grid in product(candidates.methods, candidates.grids):
-            misalignments, value_counts, is_resolved = [], [], []
-            for rows in split_into_slices(len(sample), max(_BINS_PER_CHUNK // max(grid), 1)):
-                raise_if_cancelled()
-                corners, strides = placement.boxes[rows], placement.strides[rows]
-                plan = VARIANTS[name].build_plan(corners, 1 / strides, grid, tuple(placement.map_sizes[rows].T))
-                measures = measure_alignment_and_resolution(plan, corners, strides, placement.field_offsets[rows])
-                is_small = find_boxes_under(np.minimum(*measures.size_in_cells.T), MIN_RESOLVED_CELLS)
-                misalignments.append(np.hypot(*(measures.rms_offset / placement.factors[rows]).T))
-                value_counts.append(measures.independent_values)
-                is_resolved.append(measures.is_resolved[~is_small])
-            # A box of enough cells can still be unresolved: at the map's edge, or on a grid with one row.
-            outcomes = np.concatenate(is_resolved)
-            yield SettingScore(
-                AuditSettings(detector, resize, levels, VARIANTS[name], grid),
-                variant=name,
-                relative_cost=estimate_macs(pixel_count, levels, grid) / baseline_macs,
-                resolved=(1 - under_two_cells) * (float(outcomes.mean()) if len(outcomes) else 1),
-                under_one_cell=under_one_cell,
-                under_two_cells=under_two_cells,
-                median_independent_values=float(np.median(np.concatenate(value_counts))),
-                median_misalignment=float(np.median(np.concatenate(misalignments))),
-            )
-
-
-def _count_small_boxes(
-    boxes: BoxSet, resize: InputSize, detector: Detector, all_levels: Sequence[Levels]
-) -> Mapping[Levels, Array]:
-    """Return the fractions of all boxes whose short side is under one cell and under two, for each of `all_levels`."""
-    counts = {levels: np.zeros(2) for levels in all_levels}
-    for rows in split_into_slices(len(boxes), BOXES_PER_CHUNK):
+def _suggest_anchors(comparison: Comparison, scorer: SettingScorer) -> AnchorSuggestion | None:
+    """Return the cheapest setting that scaled anchors make good enough, if it is cheaper than the recommended one."""
+    max_cost = comparison.recommended.relative_cost if comparison.recommended else np.inf
+    tested = set()
+    for score in comparison.scores:
+        key = resize, levels = score.settings.resize, score.settings.levels
+        is_otherwise_good = comparison.reaches_target(min(score.resolved, 1 - score.cut_by_tiles))
+        if key in tested or not is_otherwise_good or score.relative_cost >= max_cost:
+            continue
         raise_if_cancelled()
-        corners, _, _ = resize_boxes(boxes.xyxy[rows], boxes.image_sizes[rows], resize)
-        short_sides = np.minimum(*(corners[:, 2:] - corners[:, :2]).T)
-        for levels, count in counts.items():
-            cells = short_sides / assign_strides(corners, levels, detector)
-            count += [np.count_nonzero(find_boxes_under(cells, limit)) for limit in (1, MIN_RESOLVED_CELLS)]
-    return {levels: count / len(boxes) for levels, count in counts.items()}
-
-
-def _compute_mean_pixel_count(image_sizes: Array, resize: InputSize) -> float:
-    known_sizes = image_sizes[~np.isnan(image_sizes[:, 0])]
-    if not len(known_sizes):
-        return float(np.prod(ASSUMED_IMAGE_SIZE))
-    return float(compute_input_sizes(known_sizes, resize)[0].prod(axis=1).mean())
+        tested.add(key)
+        placement, own_sizes = (
+            scorer.locate_sample(resize, levels),
+            list_anchor_sizes(scorer.detector.get_anchors(levels)),
+        )
+        suggestions = {}  # by mean IoU
+        for factor in ANCHOR_FACTORS:
+            sizes = tuple(size * factor for size in own_sizes)
+            anchors = replace(scorer.detector, anchor_sizes=sizes).get_anchors(levels)
+            ious = compute_anchor_ious(placement.boxes, placement.input_sizes, anchors)
+            if sizes[0] >= 1 and comparison.reaches_target(coverage := compute_coverage(ious)):
+                # Among equal fits, the factor nearest to 1 keeps the most of the model's range of sizes.
+                suggestions[round(float(ious.mean()), 2), -abs(np.log2(factor))] = AnchorSuggestion(
+                    score, sizes, coverage
+                )
+        if suggestions:
+            return suggestions[max(suggestions)]
+    return None
 
 
 def _validate_each(values: Any, parameter: str, validate_value: Any) -> list[Any]:
@@ -196,12 +158,14 @@ def _build_table(comparison: Comparison) -> pd.DataFrame:
         {
             "stride": score.settings.levels,
             "input_size": format_input_size(score.settings.resize),
+            "tile_size": score.tiling and score.tiling.size,
+            "tile_overlap": score.tiling and score.tiling.overlap,
             "method": score.variant,
             "grid": score.settings.grid,
             **{name: value for name, value in vars(score).items() if isinstance(value, float)},
             "recommended": score is recommended,
         }
         for score in comparison.scores
-    )
+    ).astype({"tile_size": "Int64", "tile_overlap": "Int64"})
     table.attrs["reason"] = describe_recommendation(comparison)
     return table

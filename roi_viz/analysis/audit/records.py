@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from roi_viz.analysis.audit.settings import AuditSettings
+from roi_viz.analysis.audit.tiles import Tiling
 from roi_viz.arrays import Array, Box, Size
 from roi_viz.i18n import mark_message
 
@@ -17,7 +18,8 @@ class GroupSummary:
 
     name: str
     box_count: int
-    resolved: float  # the fraction of the boxes, as the next two and the last two are
+    resolved: float  # the fraction of the boxes, as the next three and the last two are
+    anchor_coverage: float
     under_one_cell: float
     under_two_cells: float
     median_cells: float  # of the short side
@@ -65,6 +67,7 @@ class AuditOverview:
     problems: Sequence[object]  # `str` translates these and the notes
     notes: Sequence[object]
     resize_warning: object | None = None  # the note, if any, that the input size did not apply to some boxes
+    prediction_summary: object | None = None  # the scores of the predictions that came with the labels
 
     @property
     def total(self) -> GroupSummary:
@@ -77,20 +80,44 @@ class SettingScore:
 
     settings: AuditSettings
     variant: str  # the method's key in `VARIANTS`
+    tiling: Tiling | None
     relative_cost: float
-    resolved: float  # the fraction of the boxes, as the next two are
+    resolved: float  # the fraction of the boxes, as the next five are
+    anchor_coverage: float
+    cut_by_tiles: float
+    max_recall: float  # that `Detector.max_detections` allows
     under_one_cell: float
     under_two_cells: float
     median_independent_values: float
     median_misalignment: float  # in image pixels
+    max_object_count: int  # in an image or a tile; 0 unless `max_recall` is under 1
+
+    @property
+    def lowest_fraction(self) -> float:
+        """The lowest of the fractions that the rule tests."""
+        return min(self.resolved, self.anchor_coverage, 1 - self.cut_by_tiles)
+
+
+@dataclass(frozen=True)
+class AnchorSuggestion:
+    """A setting that only its anchors keep from being recommended, and the sizes with which it would be."""
+
+    score: SettingScore
+    sizes: tuple[float, ...]
+    coverage: float
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     scores: Sequence[SettingScore]  # the cheapest first, and the best aligned among equals
     min_resolved: float
+    unsized_count: int = 0  # the boxes whose image size is unknown
+    anchor_suggestion: AnchorSuggestion | None = None  # cheaper than `recommended`
+
+    def reaches_target(self, fraction: float) -> bool:
+        return fraction >= self.min_resolved - 1e-12
 
     @property
     def recommended(self) -> SettingScore | None:
-        """The first setting that resolves at least `min_resolved` of the boxes."""
-        return next((score for score in self.scores if score.resolved >= self.min_resolved - 1e-12), None)
+        """The first setting that resolves, covers with anchors and leaves uncut `min_resolved` of the boxes."""
+        return next((score for score in self.scores if self.reaches_target(score.lowest_fraction)), None)

@@ -2,7 +2,8 @@
 
 import math
 
-from roi_viz.analysis.audit.records import AuditOverview, Comparison
+from roi_viz.analysis.audit.anchors import format_anchor_sizes, list_anchor_sizes
+from roi_viz.analysis.audit.records import AuditOverview, Comparison, SettingScore
 from roi_viz.analysis.audit.settings import AuditSettings, describe_input_size, describe_levels
 from roi_viz.i18n import gettext, ngettext
 
@@ -32,56 +33,127 @@ def describe_settings(settings: AuditSettings) -> str:
     if settings.levels == "fpn":
         template = gettext("{scale:g} px on level {level}")
         parts.insert(-1, template.format(scale=detector.canonical_scale, level=detector.canonical_level))
+    anchor_sizes = format_anchor_sizes(list_anchor_sizes(detector.get_anchors(settings.levels)))
     if backbone:
         parts.append(f"{gettext(backbone.title)} {backbone.layer}")
     else:
         parts.append(gettext(detector.backbone.title) if detector.backbone else gettext("no backbone"))
+    parts.append(gettext("anchors {sizes} px").format(sizes=anchor_sizes))
     return gettext("Settings: {settings}").format(settings=" · ".join(parts))
 
 
 def describe_result(overview: AuditOverview) -> str:
     total = overview.total
     template = ngettext(
-        "These settings resolve {resolved} of {count:,} box: {under_two} are under two cells wide or high, and "
-        "{under_one} under one. The median misalignment is {misalignment:.1f} px.",
-        "These settings resolve {resolved} of {count:,} boxes: {under_two} are under two cells wide or high, and "
-        "{under_one} under one. The median misalignment is {misalignment:.1f} px.",
+        "These settings resolve {resolved} of {count:,} box, and their anchors cover {coverage}. The median "
+        "misalignment is {misalignment:.1f} px.",
+        "These settings resolve {resolved} of {count:,} boxes, and their anchors cover {coverage}. The median "
+        "misalignment is {misalignment:.1f} px.",
         total.box_count,
     )
     return template.format(
         resolved=format_percentage(total.resolved),
         count=total.box_count,
-        under_two=format_percentage(total.under_two_cells),
-        under_one=format_percentage(total.under_one_cell),
+        coverage=format_percentage(total.anchor_coverage),
         misalignment=total.median_misalignment,
     )
 
 
 def describe_recommendation(comparison: Comparison) -> str:
-    """Return the recommended setting and the reason, or the closest setting if none is good enough."""
-    score = comparison.recommended or max(comparison.scores, key=lambda score: (score.resolved, -score.under_one_cell))
+    return " ".join(list_advice(comparison))
+
+
+def list_advice(comparison: Comparison) -> list[str]:
+    """Return the recommended setting, or else the closest, followed by the sentences that qualify it."""
+    score = comparison.recommended or max(
+        comparison.scores, key=lambda score: (score.lowest_fraction, score.resolved, -score.under_one_cell)
+    )
     template = (
         gettext(
-            "Choose {levels} at {size}, with {method} on a {height} × {width} grid: it resolves {resolved} of the "
-            "boxes, and is the cheapest of {count:,} settings that reaches {target} (cost {cost})."
+            "Choose {setting}, with {method} on a {height} × {width} grid: it resolves {resolved} of the boxes, its "
+            "anchors cover {coverage}, and it is the cheapest setting that reaches {target} in both (cost {cost})."
         )
         if comparison.recommended
         else gettext(
-            "None of {count:,} settings resolves {target} of the boxes; {levels} at {size} comes closest, at "
-            "{resolved}. Use a larger input, or cut the images into tiles."
+            "No setting suits {target} of the boxes. The closest is {setting}: it resolves {resolved}, and its anchors "
+            "cover {coverage}."
         )
     )
-    return template.format(
-        levels=describe_levels(score.settings.levels),
-        size=describe_input_size(score.settings.resize),
-        method=score.settings.method.label,
-        height=score.settings.grid[0],
-        width=score.settings.grid[1],
-        resolved=format_percentage(score.resolved),
-        count=len(comparison.scores),
-        target=format_percentage(comparison.min_resolved),
-        cost=format_cost(score.relative_cost),
+    sentences = [
+        template.format(
+            setting=_describe_setting(score),
+            method=score.settings.method.label,
+            height=score.settings.grid[0],
+            width=score.settings.grid[1],
+            resolved=format_percentage(score.resolved),
+            coverage=format_percentage(score.anchor_coverage),
+            target=format_percentage(comparison.min_resolved),
+            cost=format_cost(score.relative_cost),
+        )
+    ]
+    if score.tiling:
+        template = gettext("Tile edges cut {fraction} of the boxes.")
+        sentences.append(template.format(fraction=format_percentage(score.cut_by_tiles)))
+    sentences += _list_remedies(comparison, score)
+    if score.max_recall < 1:
+        sentences.append(_describe_detection_limit(score))
+    return [*sentences, gettext("This is a lower bound from geometry, not a prediction of accuracy.")]
+
+
+def _describe_setting(score: SettingScore) -> str:
+    template = (
+        gettext("{levels} at {size}, in tiles of {tiling.size} px that overlap by {tiling.overlap}")
+        if score.tiling
+        else gettext("{levels} at {size}")
     )
+    levels, size = describe_levels(score.settings.levels), describe_input_size(score.settings.resize)
+    return template.format(levels=levels, size=size, tiling=score.tiling)
+
+
+def _list_remedies(comparison: Comparison, score: SettingScore) -> list[str]:
+    remedies = []
+    if suggestion := comparison.anchor_suggestion:
+        template = gettext(
+            "Retrained with anchors of {sizes} px, which cover {coverage}, {setting} suffices (cost {cost})."
+        )
+        remedy = template.format(
+            sizes=format_anchor_sizes(suggestion.sizes),
+            coverage=format_percentage(suggestion.coverage),
+            setting=_describe_setting(suggestion.score),
+            cost=format_cost(suggestion.score.relative_cost),
+        )
+        remedies.append(remedy)
+    if comparison.unsized_count:
+        template = ngettext(
+            "The image size of {count:,} box is unknown, so no input size applies to it. Give the image size first.",
+            "The image size of {count:,} boxes is unknown, so no input size applies to them. Give the image size "
+            "first.",
+            comparison.unsized_count,
+        )
+        return [*remedies, template.format(count=comparison.unsized_count)]
+    if remedies or comparison.recommended:
+        return remedies
+    if not comparison.reaches_target(1 - score.cut_by_tiles):
+        return [gettext("Use larger tiles, and a second pass over the whole image for the largest objects.")]
+    if not comparison.reaches_target(score.resolved):
+        return [gettext("Use a larger input or a finer stride.")]
+    return [gettext("Choose anchor sizes and ratios that fit the boxes.")]
+
+
+def _describe_detection_limit(score: SettingScore) -> str:
+    template = (
+        gettext(
+            "Raise the detection limit: a tile holds up to {count:,} objects, so {limit:,} allows a recall of "
+            "about {recall}."
+        )
+        if score.tiling
+        else gettext(
+            "Raise the detection limit: an image holds up to {count:,} objects, so {limit:,} allows a recall of "
+            "at most {recall}."
+        )
+    )
+    limit = score.settings.detector.max_detections
+    return template.format(count=score.max_object_count, limit=limit, recall=format_percentage(score.max_recall))
 
 
 def describe_counts(overview: AuditOverview) -> str:

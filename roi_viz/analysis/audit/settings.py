@@ -1,15 +1,18 @@
 """The detector that an audit assumes, and where it puts each box. Needs only NumPy."""
 
+import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
+from roi_viz.analysis.audit.anchors import DEFAULT_ANCHORS, AnchorLevel, replace_anchor_sizes
 from roi_viz.analysis.quantization import UNBOUNDED_MAP_LENGTH, rescale_field_offset
 from roi_viz.arrays import Array, Size
 from roi_viz.errors import InputError, quote_value
 from roi_viz.i18n import gettext
+from roi_viz.models.adapters.detections import Pooler
 from roi_viz.models.catalog import ARCHITECTURES, find_architecture_level, get_stride_backbone
 from roi_viz.models.geometry import Backbone
 from roi_viz.models.preprocessing import RESIZE_RULES, compute_input_sizes, get_resize_rule
@@ -32,16 +35,35 @@ class Detector:
         backbone: gives the map sizes and the receptive field's offset. None for maps of ⌈size / stride⌉ cells.
         canonical_scale: the side of the box that an FPN assigns to `canonical_level`.
         pyramid: a user's detector at each of its own levels.
+        anchor_sizes: replace the sizes in `anchors`, unless empty.
+        pooler: a user's detector's own box pooler, with its strides.
+        resize: a user's detector's own input size.
     """
 
     backbone: Backbone | None = field(default=None, compare=False)
     canonical_scale: float = 224
     canonical_level: int = 4
     pyramid: tuple[Backbone, ...] = field(default=(), compare=False)
+    anchors: tuple[AnchorLevel, ...] = DEFAULT_ANCHORS
+    anchor_sizes: tuple[float, ...] = ()
+    max_detections: int = 100
+    pooler: Pooler | None = None
+    resize: InputSize | None = None
     backbone_key: str = field(init=False)  # compared in place of `backbone`, which has no equality
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "backbone_key", self.backbone.key if self.backbone else "")
+
+    @property
+    def pyramid_strides(self) -> tuple[float, ...]:
+        """The strides of its own pyramid; empty if it has none."""
+        return self.pooler.strides if self.pooler and len(self.pooler.strides) > 1 else ()
+
+    def get_anchors(self, levels: Levels) -> tuple[AnchorLevel, ...]:
+        """Return the anchors of a pyramid, or for one stride all of them on that level."""
+        anchors = DEFAULT_ANCHORS if levels == "fpn" and len(self.anchors) == 1 else self.anchors
+        anchors = replace_anchor_sizes(anchors, self.anchor_sizes) if self.anchor_sizes else anchors
+        return anchors if levels == "fpn" else tuple(dict.fromkeys(replace(level, stride=levels) for level in anchors))
 
     def get_level_backbone(self, stride: int) -> Backbone | None:
         """Return the backbone at its level of this stride, if it has one."""
@@ -67,6 +89,7 @@ class Placement:
 
     boxes: Array  # K×4, in network-input pixels
     factors: Array  # K×2: network-input pixels per image pixel, along x and y
+    input_sizes: Array  # K×2: height and width after padding; 0 if unknown
     strides: Array
     map_sizes: Array  # K×2: height and width in cells
     field_offsets: Array
@@ -87,8 +110,17 @@ def resize_boxes(xyxy: Array, image_sizes: Array, resize: InputSize) -> tuple[Ar
 def assign_strides(boxes: Array, levels: Levels, detector: Detector) -> Array:
     """Return the stride of each of K×4 `boxes`, which are in network-input pixels."""
     if levels == "fpn":
-        return np.asarray(2 ** assign_boxes_to_levels(boxes, detector.canonical_scale, detector.canonical_level))
+        strides = detector.pyramid_strides or (4, 32)
+        first, last = round(math.log2(strides[0])), round(math.log2(strides[-1]))
+        scale, level = detector.canonical_scale, detector.canonical_level
+        return np.asarray(2 ** assign_boxes_to_levels(boxes, scale, level, first, last))
     return np.full(len(boxes), levels)
+
+
+def measure_sides(xyxy: Array, rotated_sides: Array | None, rows: slice | Array) -> Array:
+    """Return the K×2 widths and heights of some boxes. Those of a rotated box are its own."""
+    sides = xyxy[rows, 2:] - xyxy[rows, :2]
+    return sides if rotated_sides is None else np.where(np.isnan(rotated_sides[rows]), sides, rotated_sides[rows])
 
 
 def find_boxes_under(cells: Array, cell_count: int) -> Array:
@@ -107,7 +139,7 @@ def locate_boxes(xyxy: Array, image_sizes: Array, resize: InputSize, levels: Lev
         if reference := backbone or detector.backbone:
             field_offsets[at_level] = rescale_field_offset(reference.field_offset, reference.stride, stride)
     map_sizes = np.where(input_sizes > 0, np.maximum(map_sizes, 1), UNBOUNDED_MAP_LENGTH)
-    return Placement(boxes, factors, strides, map_sizes, field_offsets)
+    return Placement(boxes, factors, input_sizes, strides, map_sizes, field_offsets)
 
 
 def validate_levels(value: object) -> Levels:

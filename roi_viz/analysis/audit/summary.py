@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from roi_viz.analysis.audit.anchors import compute_coverage
 from roi_viz.analysis.audit.measures import Measures, measure_rows
 from roi_viz.analysis.audit.records import SIZE_CLASSES, AuditOverview, GroupSummary, Histogram, WorstBox
 from roi_viz.analysis.audit.settings import AuditSettings, find_boxes_under
 from roi_viz.arrays import Array
+from roi_viz.detection.evaluation import evaluate_detections
+from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.box_set import BoxSet, Message
 from roi_viz.progress import raise_if_cancelled
@@ -19,6 +22,10 @@ WORST_BOX_COUNT = 10
 CELL_EDGES = 2 ** np.arange(-2, 6.01, 0.25)
 HISTOGRAM_BIN_COUNT = 40
 _UNSIZED_NOTE = mark_message("Boxes that were not resized, because the size of their image is unknown: {count:,}.")
+_PREDICTIONS_SUMMARY = mark_message(
+    "Predictions: {count:,}, with AP {ap:.3f} and AP50 {ap50:.3f}. At IoU 0.5, labels found: {found:,}, missed: "
+    "{missed:,}; false positives: {false:,}."
+)
 
 
 def summarize_measures(boxes: BoxSet, measures: Measures, settings: AuditSettings) -> AuditOverview:
@@ -51,7 +58,28 @@ def summarize_measures(boxes: BoxSet, measures: Measures, settings: AuditSetting
         problems=boxes.problem_messages,
         notes=[*boxes.note_messages, *([resize_warning] if resize_warning else [])],
         resize_warning=resize_warning,
+        prediction_summary=_summarize_predictions(boxes),
     )
+
+
+def _summarize_predictions(boxes: BoxSet) -> Message | None:
+    if boxes.predictions is None:
+        return None
+    try:
+        evaluation = evaluate_detections(boxes, boxes.predictions)
+    except InputError as error:
+        return Message(mark_message("The predictions cannot be scored: {reason}"), {"reason": error})
+    matches = evaluation.get_matches()
+    found_count = int((matches.prediction_indices[: len(boxes)] >= 0).sum())
+    values = {
+        "count": len(boxes.predictions),
+        "ap": evaluation.ap,
+        "ap50": evaluation.ap50,
+        "found": found_count,
+        "missed": len(boxes) - found_count,
+        "false": int(matches.is_counted.sum()) - found_count,
+    }
+    return Message(_PREDICTIONS_SUMMARY, values)
 
 
 def _summarize_group(name: str, measures: Measures, rows: slice | Array) -> GroupSummary:
@@ -64,6 +92,7 @@ def _summarize_group(name: str, measures: Measures, rows: slice | Array) -> Grou
         name=name,
         box_count=len(cells),
         resolved=float(measures["resolved"][rows].mean()),
+        anchor_coverage=compute_coverage(measures["anchor_iou"][rows]),
         under_one_cell=float(find_boxes_under(cells, 1).mean()),
         under_two_cells=float(find_boxes_under(cells, 2).mean()),
         median_cells=compute_quantile("cells"),

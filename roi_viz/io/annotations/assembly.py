@@ -1,6 +1,7 @@
 """From the readers' batches to a `BoxSet`: image sizes, pixel coordinates, and the rows to skip."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import PurePath
 from typing import Any
@@ -16,8 +17,10 @@ from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext
 from roi_viz.io.annotations.box_set import BoxSet, FileInfo, Message, join_names
+from roi_viz.io.annotations.geometry import measure_quadrilaterals
 from roi_viz.io.annotations.image_index import ImageIndex, read_image_size
 from roi_viz.io.annotations.plausibility import PlausibilityCheck
+from roi_viz.io.annotations.predictions import separate_predictions
 from roi_viz.io.annotations.sources import SourceFile
 from roi_viz.progress import Progress
 
@@ -83,9 +86,7 @@ def assemble_box_set(
         batch = batches.pop()
         context.report_file_progress(1)
         lacks_size = np.isnan(batch.image_sizes[:, 0]) & batch.is_normalized
-        if batch.is_normalized:
-            with np.errstate(over="ignore"):
-                batch.xyxy = batch.xyxy * np.tile(batch.image_sizes[:, ::-1], 2)
+        _convert_to_pixels(batch)
         batch.labels = _normalize_labels(batch.labels)
         check.add_batch(batch)
         faults = np.array([lacks_size, *_find_faults(batch.xyxy)])
@@ -106,10 +107,9 @@ def assemble_box_set(
     if ignored_names:
         template = mark_message("Ignored files ({count:,}): {names}")
         context.add_note(template, count=len(ignored_names), names=join_names(ignored_names))
-    return BoxSet(
-        **{name: _join_arrays(kept_batches, name) for name in _ARRAY_FIELDS},
-        ids=pd.array(pa.chunked_array([batch.ids for batch in kept_batches], pa.string()), "str"),
-        files=files,
+    boxes = replace(
+        _join_batches(kept_batches, files),
+        crowds=_join_crowds(context.crowd_batches, files),
         skipped=skipped_count,
         excluded=excluded,
         ignored_files=tuple(ignored_names),
@@ -117,6 +117,48 @@ def assemble_box_set(
         empty_warning=empty_warning,
         problem_messages=tuple(problems),
         note_messages=(*filter(None, [empty_warning]), *exclusion_notes, *context.notes.values()),
+    )
+    return separate_predictions(boxes)
+
+
+def _convert_to_pixels(batch: BoxBatch) -> None:
+    """Scale normalized coordinates, and replace `vertices` by `rotated_sides`."""
+    scale = batch.image_sizes[:, ::-1] if batch.is_normalized else np.ones((1, 2))
+    with np.errstate(all="ignore"):
+        if batch.is_normalized:
+            batch.xyxy = batch.xyxy * np.tile(scale, 2)
+        if batch.vertices is not None:
+            batch.rotated_sides, batch.vertices = measure_quadrilaterals(batch.vertices * scale[:, None]), None
+
+
+def _join_batches(batches: Sequence[BoxBatch], files: Sequence[FileInfo]) -> BoxSet:
+    return BoxSet(
+        rotated_sides=_join_optional_arrays(batches, "rotated_sides", 2),
+        scores=_join_optional_arrays(batches, "scores"),
+        **{name: _join_arrays(batches, name) for name in _ARRAY_FIELDS},
+        ids=pd.array(pa.chunked_array([batch.ids for batch in batches], pa.string()), "str"),
+        files=files,
+    )
+
+
+def _join_crowds(batches: Sequence[BoxBatch], files: Sequence[FileInfo]) -> BoxSet | None:
+    if not any(map(len, batches)):
+        return None
+    for batch in batches:
+        _convert_to_pixels(batch)
+        batch.labels = _normalize_labels(batch.labels)
+    crowds = _join_batches(batches, files)
+    return crowds.select_rows(~np.any(_find_faults(crowds.xyxy), axis=0))
+
+
+def _join_optional_arrays(batches: Sequence[BoxBatch], name: str, *row_shape: int) -> Array | None:
+    """Concatenate a field that is None in some batches, with NaN for those. Return None if it holds only NaN."""
+    arrays = [getattr(batch, name) for batch in batches]
+    if all(values is None or np.isnan(values).all() for values in arrays):
+        return None
+    pairs = zip(batches, arrays, strict=True)
+    return np.concatenate(
+        [np.full((len(batch), *row_shape), np.nan) if values is None else values for batch, values in pairs]
     )
 
 

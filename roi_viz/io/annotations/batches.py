@@ -15,7 +15,7 @@ from roi_viz.arrays import Array
 from roi_viz.errors import InputError
 from roi_viz.io.annotations.box_set import Message
 from roi_viz.io.annotations.formats.csv_headers import Header
-from roi_viz.io.annotations.geometry import INVALID_BOX
+from roi_viz.io.annotations.geometry import INVALID_BOX, EnclosingBox
 from roi_viz.io.annotations.options import ReadOptions
 from roi_viz.io.annotations.sources import SourceFile
 from roi_viz.progress import Progress, raise_if_cancelled
@@ -39,6 +39,9 @@ class BoxBatch:
     file_indices: Array
     positions: Array
     is_normalized: bool = False  # `xyxy` is in fractions of the image's width and height
+    vertices: Array | None = None  # K×4×2 in the units of `xyxy`: the corners of a rotated box, or NaN
+    rotated_sides: Array | None = None
+    scores: Array | None = None
 
     def __len__(self) -> int:
         return len(self.xyxy)
@@ -60,6 +63,7 @@ class ReadContext:
         auxiliary_files: the files that give class names or image sizes to others.
         ambiguous_marks: for each shared `decimal` answer, the mark in the first number that it settled.
         excluded: the counts of `BoxSet.excluded`.
+        crowd_batches: the rows of `BoxSet.crowds`.
     """
 
     files: Sequence[SourceFile]
@@ -71,6 +75,7 @@ class ReadContext:
     auxiliary_files: set[SourceFile] = field(default_factory=set)
     ambiguous_marks: dict[str, str] = field(default_factory=dict)
     excluded: Counter[str] = field(default_factory=Counter)
+    crowd_batches: list[BoxBatch] = field(default_factory=list)
     notes: dict[tuple[str, str], Message] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -107,6 +112,7 @@ class BatchBuilder:
         self.context = context
         self.position = self._file_index = 0
         self._corners, self._positions = array("d"), array("i")
+        self._vertices, self._rotated_rows = array("d"), array("i")
         self._labels: list[str] = []
         self._ids: list[str] = []
         self._label_pool: dict[str, str] = {}  # equal labels share one string
@@ -131,6 +137,9 @@ class BatchBuilder:
         if isinstance(box, str):
             self.context.excluded[box] += 1
             return
+        if isinstance(box, EnclosingBox) and box.vertices:
+            self._vertices.extend(box.vertices)
+            self._rotated_rows.append(len(self))
         corners = [convert_number(value) for value in box]
         self._corners.extend(corners if len(corners) == 4 else INVALID_BOX)
         text = format_identifier(label)
@@ -160,6 +169,9 @@ class BatchBuilder:
             positions=np.frombuffer(self._positions, np.intc),
             is_normalized=is_normalized,
         )
+        if self._rotated_rows:
+            batch.vertices = np.full((len(self), 4, 2), np.nan)
+            batch.vertices[self._rotated_rows] = np.frombuffer(self._vertices).reshape(-1, 4, 2)
         return [batch]
 
 

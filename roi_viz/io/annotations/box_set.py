@@ -1,8 +1,8 @@
 """The result of reading annotation files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,6 +53,10 @@ class BoxSet:
         image_sizes: K×2, as height and width; NaN where unknown.
         file_indices: K indices into `files`.
         positions: K numbers of lines, annotations or objects in their files, counted from 1.
+        rotated_sides: K×2: a rotated box's own width and height, or NaN. None if no box is rotated.
+        scores: K confidences, or None unless every box has one.
+        crowds: COCO's crowd regions, if there are any.
+        predictions: the boxes of the files with scores, if they were read beside files of labels.
         skipped: the number of rows that hold no usable box.
         excluded: the number of boxes that their format's own rules leave out, by reason.
         ignored_files: the names of the files that hold no annotations, images aside.
@@ -68,6 +72,10 @@ class BoxSet:
     file_indices: Array
     positions: Array
     files: Sequence[FileInfo]
+    rotated_sides: Array | None = None
+    scores: Array | None = None
+    crowds: BoxSet | None = None
+    predictions: BoxSet | None = None
     skipped: int = 0
     excluded: Mapping[str, int] = field(default_factory=dict)
     ignored_files: Sequence[str] = ()
@@ -97,7 +105,18 @@ class BoxSet:
         arrays = (self.xyxy, self.labels, self.ids, self.image_names, self.image_sizes, self.positions)
         text_bytes = sum(map(_estimate_text_bytes, (self.labels, self.image_names)))
         name_bytes = 200 * (len(self.files) + len(self.ignored_files))
-        return sum(array.nbytes for array in arrays) + self.file_indices.nbytes + text_bytes + name_bytes
+        parts = (*arrays, self.file_indices, self.rotated_sides, self.scores, self.crowds, self.predictions)
+        return sum(part.nbytes for part in parts if part is not None) + text_bytes + name_bytes
+
+    def select_rows(self, rows: Array) -> BoxSet:
+        columns = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray | ExtensionArray)}
+        selected: dict[str, Any] = {name: values[rows] for name, values in columns.items()}
+        return replace(self, **selected)
+
+    def index_images(self) -> Array:
+        """Return a number for each box's image. Equal names in different files are different images."""
+        name_codes, names = pd.factorize(self.image_names)
+        return np.asarray(pd.factorize(self.file_indices.astype(np.int64) * len(names) + name_codes)[0])
 
     def get_file(self, index: int) -> FileInfo:
         return self.files[int(self.file_indices[index])]

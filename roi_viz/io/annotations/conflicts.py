@@ -41,7 +41,10 @@ def find_conflict(detections: Sequence[Detection], batches: Sequence[BoxBatch]) 
     """Return the request for `format` if reading two formats would count boxes twice."""
     for formats in _list_groups(detections):
         corners = {name: _collect_corners(batches, indices) for name, indices in formats.items()}
+        has_scores = {name: _has_scores(batches, indices) for name, indices in formats.items()}
         for pair in combinations(formats, 2):
+            if has_scores[pair[0]] != has_scores[pair[1]]:  # good predictions are close to their labels
+                continue
             smaller, larger = sorted((corners[name] for name in pair), key=len)
             is_unsized = any(len(xyxy) and np.isinf(xyxy).all() for xyxy in (smaller, larger))
             if len(smaller) and (is_unsized or _compute_overlap(smaller, larger) >= 0.5):
@@ -60,6 +63,11 @@ def _list_groups(detections: Sequence[Detection]) -> list[dict[str, list[int]]]:
         key = detection.file.container or f"\0{detection.file.stem}"
         groups.setdefault(key, {}).setdefault(detection.reader_name, []).append(index)
     return [formats for formats in groups.values() if len(formats) > 1]
+
+
+def _has_scores(batches: Sequence[BoxBatch], file_indices: Sequence[int]) -> bool:
+    scores = (batch.scores[np.isin(batch.file_indices, file_indices)] for batch in batches if batch.scores is not None)
+    return any((np.isfinite(values) & (values != 1)).any() for values in scores)
 
 
 def _collect_corners(batches: Sequence[BoxBatch], file_indices: Sequence[int]) -> Array:

@@ -96,6 +96,7 @@ def load_boxes(
 
     Returns:
         K boxes: `.xyxy` (K×4, in image pixels), `.labels`, `.ids`, `.image_names` and `.image_sizes` (K×2).
+        Files with scores give `.scores`, or beside files of labels `.predictions`.
 
     Raises:
         InputError: a file is unusable, or reads in two ways. The message then names the option that settles it.

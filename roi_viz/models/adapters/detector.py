@@ -23,6 +23,11 @@ class DetectorBackboneAdapter(TorchAdapter):
     module: Any
     output_name = "backbone"
 
+    @property
+    def resize_limits(self) -> Size:
+        """The short side and the maximum long side of the model's transform."""
+        return self.module.transform.min_size[-1], self.module.transform.max_size
+
     @override
     def list_named_modules(self) -> Iterator[tuple[str, torch.nn.Module]]:
         yield from self.module.backbone.named_modules(prefix=self.output_name)
@@ -52,11 +57,6 @@ class RCNNAdapter(DetectorBackboneAdapter):
     def poolers(self) -> dict[str, Pooler]:
         modules = {head: getattr(self.module.roi_heads, f"{head}_roi_pool", None) for head in HEAD_NAMES}
         return {head: self._read_pooler(head, module) for head, module in modules.items() if module is not None}
-
-    @property
-    def resize_limits(self) -> Size:
-        """The short side and the maximum long side of the model's transform."""
-        return self.module.transform.min_size[-1], self.module.transform.max_size
 
     def _read_pooler(self, head: str, pooler: Any) -> Pooler:
         if not isinstance(pooler, MultiScaleRoIAlign):

@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 from roi_viz.i18n import gettext
 from roi_viz.models.detectors.builtin import BUILTIN_MODELS, create_builtin_config
 from roi_viz.models.detectors.config import DetectorConfig
-from roi_viz.models.geometry import Backbone
 from roi_viz.ops.methods import Method, set_options
 from roi_viz.pages import settings, sources, uploads
 from roi_viz.pages.detectors.parameters import DETECTOR, REPLACEMENT, REPLACEMENT_METHODS
@@ -38,11 +37,6 @@ class UserDetector(UserModel):
             }
             texts |= {"levels": "fpn", **canonical}
         return f"{super().landing_link}&{urlencode(texts)}"
-
-    @property
-    def pyramid(self) -> tuple[Backbone, ...]:
-        model = self.backbone.model
-        return tuple(map(model.get_backbone, self.config.poolers["box"].layers)) if model else ()
 
 
 def get_model_name(state: AppState, environment: Environment) -> str:

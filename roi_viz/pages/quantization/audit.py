@@ -7,9 +7,9 @@ from typing import Any
 from roi_viz.analysis.audit.records import MIN_RESOLVED_FRACTION, AuditOverview, Comparison, WorstBox
 from roi_viz.analysis.audit.sentences import (
     describe_counts,
-    describe_recommendation,
     describe_result,
     describe_settings,
+    list_advice,
 )
 from roi_viz.i18n import gettext, mark_message, ngettext
 from roi_viz.pages import sentences, settings
@@ -23,7 +23,7 @@ from roi_viz.pages.quantization.datasets import AuditRequest, Crop, CropsRequest
 from roi_viz.pages.state import AppState
 from roi_viz.pages.toolbar import build_details_links
 from roi_viz.scene.blocks import Block, Group, Paragraph, ProgressBar, Scene, Text, create_column, create_row
-from roi_viz.scene.controls import Button, Download
+from roi_viz.scene.controls import Button
 from roi_viz.scene.text import Changes, format_text
 
 DOWNLOADS = {"audit_report": mark_message("Audit report (HTML)"), "audit_csv": mark_message("Per-box table (CSV)")}
@@ -47,7 +47,7 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     comparison = comparison if isinstance(comparison, Comparison) else None
     crops = inputs.get(CropsRequest(request))
     cells = audit_figures.build_cells_panel(overview, gettext("1. The size of the boxes on the feature map"))
-    details = _build_details(state, inputs, overview, comparison, crops or {})
+    details = _build_details(state, inputs, overview, crops or {})
     body = create_column(
         create_row(cells, _build_shortlist(comparison, inputs, request)),
         _build_worst_boxes(overview, crops),
@@ -72,7 +72,7 @@ def resolve_point(state: AppState, inputs: Inputs, point: Point) -> Changes:
 
 def _build_shortlist(comparison: Comparison | None, inputs: Inputs, request: AuditRequest) -> Block:
     if comparison:
-        title = gettext("2. What each step up in cost resolves. Click a row to use it")
+        title = gettext("2. What each step up in cost gains. Click a row to use it")
         scores = audit_tables.list_shortlist(comparison)
         return replace(audit_tables.build_comparison_table("shortlist", title, comparison, scores, True), weight=1.25)
     comparison_request = datasets.get_comparison_request(request)
@@ -100,20 +100,22 @@ def _build_worst_boxes(overview: AuditOverview, crops: Mapping[int, Crop] | None
 
 
 def _build_conclusion(overview: AuditOverview, comparison: Comparison | None) -> Text:
-    is_enough = overview.total.resolved >= MIN_RESOLVED_FRACTION
+    is_enough = min(overview.total.resolved, overview.total.anchor_coverage) >= MIN_RESOLVED_FRACTION
     paragraphs = [Paragraph(describe_result(overview), "body" if is_enough else "warning", "roi-audit-result")]
     if comparison:
-        answer = format_text("<b>{answer}</b>", answer=describe_recommendation(comparison))
+        choice, *remarks = list_advice(comparison)
+        answer = format_text("<b>{choice}</b> {remarks}", choice=choice, remarks=" ".join(remarks))
         paragraphs.append(Paragraph(answer, test_id="roi-recommendation"))
+    if overview.prediction_summary:
+        paragraphs.append(Paragraph(str(overview.prediction_summary), test_id="roi-predictions"))
     paragraphs.append(Paragraph(describe_settings(overview.settings), "note", "roi-audit-settings"))
-    if overview.resize_warning:
+    if overview.resize_warning and not comparison:  # the advice says the same
         paragraphs.append(Paragraph(str(overview.resize_warning), "warning"))
     return Text("conclusion", paragraphs, min_lines=3)
 
 
 def _build_links(state: AppState, overview: AuditOverview) -> Group:
     labels = {
-        "settings": gettext("All settings"),
         "worst": gettext("Worst boxes"),
         "groups": gettext("By size and class"),
         "alignment": gettext("Alignment"),
@@ -121,20 +123,15 @@ def _build_links(state: AppState, overview: AuditOverview) -> Group:
     if overview.notes or overview.skipped_count:
         template = gettext("Notes: {note_count:,}, skipped rows: {skipped_count:,}")
         labels["notes"] = template.format(note_count=len(overview.notes), skipped_count=overview.skipped_count)
-    return build_details_links(state, labels, Download("audit_report", gettext(DOWNLOADS["audit_report"])))
+    return build_details_links(state, labels)
 
 
-def _build_details(
-    state: AppState, inputs: Inputs, overview: AuditOverview, comparison: Comparison | None, crops: Mapping[int, Crop]
-) -> list[Block]:
+def _build_details(state: AppState, inputs: Inputs, overview: AuditOverview, crops: Mapping[int, Crop]) -> list[Block]:
     def build_open_button(box: WorstBox) -> Button:
         changes = get_opening_changes(state, inputs.environment, box, crops.get(box.index))
         return Button(f"open-{box.index}", gettext("Open"), changes, tooltip=gettext("Show this box on Explore"))
 
     match state[settings.DETAILS]:
-        case "settings" if comparison:
-            title = gettext("All settings, the cheapest first. Cost 1× is stride 16 at 600 px on a 7 × 7 grid")
-            return [audit_tables.build_comparison_table("all-settings", title, comparison, comparison.scores)]
         case "worst":
             return [audit_tables.build_worst_table(overview, build_open_button)]
         case "groups":

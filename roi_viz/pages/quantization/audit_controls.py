@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
 
+from roi_viz.analysis.audit.anchors import format_anchor_sizes, list_anchor_sizes
 from roi_viz.analysis.audit.settings import describe_input_size, format_input_size, validate_input_size
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.io.annotations.options import ENCODING_TITLES, FORMAT_TITLES
@@ -46,6 +47,13 @@ def build_toolbar(state: AppState, inputs: Inputs) -> Sequence[Block]:
             gettext("Any input size"),
             state.format_value(datasets.AUDIT_RESIZE),
             placeholder="640x1024",
+        ),
+        Field(
+            datasets.ANCHOR_SIZES.name,
+            gettext(datasets.ANCHOR_SIZES.label),
+            state.format_value(datasets.ANCHOR_SIZES),
+            width=24,
+            placeholder=format_anchor_sizes(list_anchor_sizes(audit.detector.anchors)),
         ),
         toolbar.build_method_list(state),
         *toolbar.build_method_options(state),

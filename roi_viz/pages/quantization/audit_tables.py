@@ -50,36 +50,45 @@ def build_comparison_table(
     block_id: str, title: str, comparison: Comparison, scores: Sequence[SettingScore], is_brief: bool = False
 ) -> Table:
     """Return a row for each of `scores`. A click on a row applies its setting."""
-    headings = [gettext("Stride"), gettext("Input"), gettext("Method"), gettext("Grid"), gettext("Cost")]
-    headings += [gettext("Resolved"), gettext("Misalignment (px)")]
-    if not is_brief:
-        headings += [gettext("Under 1 cell"), gettext("Under 2 cells"), gettext("Independent values")]
-    rows, recommended = [], comparison.recommended
+    has_tiles, recommended = any(score.tiling for score in scores), comparison.recommended
+    rows, texts = [], {}
     for score in scores:
-        settings = score.settings
-        texts = [
-            ("★ " if score is recommended else "") + ("FPN" if settings.levels == "fpn" else str(settings.levels)),
-            *(describe_input_size(settings.resize), settings.method.label, format_size(settings.grid)),
-            *(format_cost(score.relative_cost), format_percentage(score.resolved), f"{score.median_misalignment:.1f}"),
-            *map(format_percentage, (score.under_one_cell, score.under_two_cells)),
-            f"{score.median_independent_values:g}",
-        ]
+        settings, tiling = score.settings, score.tiling
+        stride = "FPN" if settings.levels == "fpn" else str(settings.levels)
+        texts = {
+            gettext("Stride"): f"★ {stride}" if score is recommended else stride,
+            gettext("Input"): describe_input_size(settings.resize),
+            gettext("Tile / overlap"): has_tiles and (f"{tiling.size} / {tiling.overlap}" if tiling else "–"),
+            gettext("Method"): not is_brief and settings.method.label,
+            gettext("Grid"): not is_brief and format_size(settings.grid),
+            gettext("Cost"): format_cost(score.relative_cost),
+            gettext("Resolved"): format_percentage(score.resolved),
+            gettext("Anchor coverage"): format_percentage(score.anchor_coverage),
+            gettext("Cut"): has_tiles and format_percentage(score.cut_by_tiles),
+            gettext("Misalignment (px)"): not is_brief and f"{score.median_misalignment:.1f}",
+            gettext("Under 1 cell"): not is_brief and format_percentage(score.under_one_cell),
+            gettext("Independent values"): not is_brief and f"{score.median_independent_values:g}",
+        }
         # Narrow screens then scroll the table, and do not break each cell into lines.
-        cells = [Span(text.replace(" ", "\u00a0"), is_bold=score is recommended) for text in texts[: len(headings)]]
+        cells = [Span(text.replace(" ", "\u00a0"), is_bold=score is recommended) for text in texts.values() if text]
         rows.append(TableRow(cells, get_setting_changes(score), is_highlighted=score is recommended))
-    return Table(block_id, headings, rows, title)
+    return Table(block_id, [heading for heading, text in texts.items() if text], rows, title)
 
 
 def list_shortlist(comparison: Comparison) -> list[SettingScore]:
-    """Return the settings that resolve more boxes than every cheaper one, around the recommended one."""
+    """Return the settings that suit more boxes than every cheaper one, around the recommended one."""
     frontier: list[SettingScore] = []
     for _, scores in groupby(comparison.scores, key=lambda score: round(score.relative_cost, 9)):
         equals = list(scores)
-        # Among settings of one cost the best aligned comes first, and stands for all unless another resolves far more.
-        best_fraction = max(score.resolved for score in equals)
-        best = next(score for score in equals if score.resolved >= best_fraction - 0.02)
+        # Among settings of one cost the best aligned comes first, and stands for all unless another suits far more.
+        best_fraction = max(score.lowest_fraction for score in equals)
+        best = next(score for score in equals if score.lowest_fraction >= best_fraction - 0.02)
         best = comparison.recommended if comparison.recommended in equals else best
-        if best and (best is comparison.recommended or not frontier or best.resolved > frontier[-1].resolved + 0.001):
+        if best and (
+            best is comparison.recommended
+            or not frontier
+            or best.lowest_fraction > frontier[-1].lowest_fraction + 0.001
+        ):
             frontier.append(best)
     stop = frontier.index(comparison.recommended) + 2 if comparison.recommended else len(frontier)
     return frontier[max(min(stop, len(frontier)) - MAX_SHORTLIST_LENGTH, 0) :][:MAX_SHORTLIST_LENGTH]
@@ -110,7 +119,13 @@ def shorten_text(text: str, max_length: int = MAX_CELL_LENGTH) -> str:
 
 def _list_group_headings() -> list[str]:
     return [
-        *(gettext("Boxes"), gettext("Resolved"), gettext("Under 1 cell"), gettext("Under 2 cells")),
+        *(
+            gettext("Boxes"),
+            gettext("Resolved"),
+            gettext("Anchor coverage"),
+            gettext("Under 1 cell"),
+            gettext("Under 2 cells"),
+        ),
         *(gettext("Independent values"), gettext("Misalignment (px)"), gettext("IoU, median")),
         *(gettext("IoU, worst 5%"), gettext("Shift (px)"), gettext("With empty bins"), gettext("With repeated bins")),
     ]
@@ -120,7 +135,9 @@ def _build_group_row(name: str, group: GroupSummary) -> TableRow:
     return TableRow(
         [
             *(name, f"{group.box_count:,}"),
-            *map(format_percentage, (group.resolved, group.under_one_cell, group.under_two_cells)),
+            *map(
+                format_percentage, (group.resolved, group.anchor_coverage, group.under_one_cell, group.under_two_cells)
+            ),
             *(f"{group.median_independent_values:g}", f"{group.median_misalignment:.1f}"),
             *(f"{group.median_iou:.3f}", f"{group.worst_iou:.3f}", f"{group.median_shift:.1f}"),
             *map(format_percentage, (group.with_empty_bins, group.with_repeated_bins)),

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from roi_viz.analysis.audit.anchors import validate_anchor_sizes
 from roi_viz.analysis.audit.records import AuditOverview, Comparison
 from roi_viz.analysis.audit.settings import (
     AuditSettings,
@@ -99,6 +100,14 @@ DATASET = Parameter(
 LEVELS = Parameter("levels", mark_message("Stride"), "backbone", create_choice_codec(LEVEL_NAMES))
 CANONICAL_SCALE = Parameter("canonical_scale", mark_message("FPN canonical scale"), 224, create_integer_codec(1, 4096))
 CANONICAL_LEVEL = Parameter("canonical_level", mark_message("FPN canonical level"), 4, create_integer_codec(2, 5))
+ANCHOR_SIZES: Parameter[tuple[float, ...] | None] = Parameter(
+    "anchor_sizes",
+    mark_message("Anchor sizes"),
+    None,
+    codecs.create_optional_codec(
+        Codec(validate_anchor_sizes, lambda sizes: ",".join(map(codecs.format_number, sizes)))
+    ),
+)
 # These override `resize`, `backbone` and `layer`, which opening a box on Explore may have to change.
 AUDIT_RESIZE: Parameter[InputSize | None] = Parameter(
     "audit_resize",
@@ -118,7 +127,7 @@ AUDIT_BACKBONE = Parameter(
 
 AUDIT_PARAMETERS: tuple[Parameter[Any], ...] = (
     *(DATASET, DATASET_IDS, DATASET_SIZE, FILE_OPTIONS, FILE_SCOPE, COLUMNS, DECIMAL, FORMAT, ENCODING, STRICT),
-    *(LEVELS, CANONICAL_SCALE, CANONICAL_LEVEL, AUDIT_RESIZE, AUDIT_BACKBONE, AUDIT_LAYER),
+    *(LEVELS, CANONICAL_SCALE, CANONICAL_LEVEL, ANCHOR_SIZES, AUDIT_RESIZE, AUDIT_BACKBONE, AUDIT_LAYER),
 )
 
 
@@ -253,7 +262,13 @@ def get_audit_settings(state: AppState, environment: Environment) -> AuditSettin
     model = environment.model if audit_state[settings.BACKBONE] == "model" else None
     default_resize = (model.resize_limits if model else None) or DEFAULT_RESIZE_RULE
     return AuditSettings(
-        Detector(backbone, state[CANONICAL_SCALE], state[CANONICAL_LEVEL], model.pyramid if model else ()),
+        replace(
+            (model.audited if model else None) or Detector(),
+            backbone=backbone,
+            canonical_scale=state[CANONICAL_SCALE],
+            canonical_level=state[CANONICAL_LEVEL],
+            anchor_sizes=state[ANCHOR_SIZES] or (),
+        ),
         state[AUDIT_RESIZE] or state[settings.RESIZE] or default_resize,
         backbone.stride if state[LEVELS] == "backbone" else validate_levels(state[LEVELS]),
         settings.get_state_method(state),

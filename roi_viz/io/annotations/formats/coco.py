@@ -22,6 +22,7 @@ from roi_viz.io.annotations.batches import (
     BoxBatch,
     ReadContext,
     check_box_count,
+    convert_number,
     format_identifier,
 )
 from roi_viz.io.annotations.declarations import (
@@ -53,6 +54,7 @@ class Annotation(msgspec.Struct, gc=False):
     category_name: Any = None
     label: Any = None
     iscrowd: Any = None
+    score: Any = None
     bbox_mode: Identifier = None
 
 
@@ -222,8 +224,14 @@ def _convert_records(
             file_indices=np.full(len(records), file_index, np.int32),
             positions=np.arange(start + 1, start + len(records) + 1, dtype=np.int32),
             is_normalized=is_normalized,
+            scores=_read_scores(records),
             is_crowd=[record.iscrowd in (1, "1") for record in records],
         )
+
+
+def _read_scores(records: list[Annotation]) -> Array | None:
+    scores = [record.score for record in records]
+    return None if scores.count(None) == len(scores) else np.fromiter(map(convert_number, scores), float, len(scores))
 
 
 def _factorize_identifiers(identifiers: list[Identifier]) -> tuple[Array, list[str]]:
@@ -249,6 +257,7 @@ def _drop_excluded_rows(batches: list[CocoBatch], context: ReadContext) -> list[
         is_crowd = np.array(batch.is_crowd) & ~is_repeated
         context.excluded.update(duplicate=int(is_repeated.sum()), crowd=int(is_crowd.sum()))
         start += len(batch)
+        context.crowd_batches.append(batch.select_rows(is_crowd))
         kept_batches.append(batch.select_rows(~(is_repeated | is_crowd)))
     return kept_batches
 

@@ -16,6 +16,7 @@ from roi_viz.io.annotations import numbers
 from roi_viz.io.annotations.batches import MAX_ID_LENGTH, ReadContext, check_box_count, convert_to_shared_strings
 from roi_viz.io.annotations.formats.csv_headers import Header
 from roi_viz.io.annotations.sources import SourceFile
+from roi_viz.io.annotations.text_lines import parse_tokens
 
 CELLS_PER_BATCH = 100_000
 MAX_LINES_PER_ROW = 20
@@ -31,6 +32,7 @@ class CsvColumns:
     ids: pa.Array
     line_numbers: Array
     last_row: list[str]
+    scores: Array | None
 
 
 def read_columns(file: SourceFile, header: Header, context: ReadContext) -> CsvColumns | None:
@@ -40,13 +42,15 @@ def read_columns(file: SourceFile, header: Header, context: ReadContext) -> CsvC
     # The decimal mark is known only once all rows are seen, so these stay text until then.
     numeric_cells: dict[int, list[pa.Array]] = {column: [] for column in {*header.box_columns, *size_columns}}
     texts: dict[str, list[Array]] = {meaning: [] for meaning in ("label", "image") if meaning in header.columns}
-    ids, line_numbers, last_row = [], array("i"), []
+    ids, scores, line_numbers, last_row = [], [], array("i"), []
     for rows in iterate_row_batches(file, header, line_numbers, context):
         columns, last_row = list(zip(*rows, strict=True)), rows[-1]
         for column, batches in numeric_cells.items():
             batches.append(numbers.normalize_cells(pa.array(columns[column], pa.string())))
         for meaning, text_batches in texts.items():
             text_batches.append(convert_to_shared_strings(_trim_cells(columns[header.columns[meaning]])))
+        if "score" in header.columns:
+            scores.append(parse_tokens(pa.array(columns[header.columns["score"]], pa.string())))
         id_cells = _trim_cells(columns[header.columns["id"]]) if "id" in header.columns else pa.repeat("", len(rows))
         ids.append(pc.utf8_slice_codeunits(id_cells, 0, MAX_ID_LENGTH))
     if not line_numbers:
@@ -58,7 +62,14 @@ def read_columns(file: SourceFile, header: Header, context: ReadContext) -> CsvC
         context.report_file_progress(0.95)
         values[column] = np.concatenate([numbers.parse_numbers(cells, mark) for cells in numeric_cells.pop(column)])
     joined_texts = {meaning: np.concatenate(text_batches) for meaning, text_batches in texts.items()}
-    return CsvColumns(values, joined_texts, pa.concat_arrays(ids), np.frombuffer(line_numbers, np.intc), last_row)
+    return CsvColumns(
+        values,
+        joined_texts,
+        pa.concat_arrays(ids),
+        np.frombuffer(line_numbers, np.intc),
+        last_row,
+        np.concatenate(scores) if scores else None,
+    )
 
 
 def iterate_row_batches(

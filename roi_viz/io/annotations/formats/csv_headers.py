@@ -40,6 +40,7 @@ OTHER_SPELLINGS = {
     "label": "label labelname classname categoryname class category name classid categoryid labels annotationtag",
     "image": "image imagename filename file picture path imagepath imageid img filepath",
     "id": "annotationid boxid objectid id trackid",
+    "score": "score confidence conf confidencescore detectionscore probability prob",
 }
 BOX_MEANINGS, OTHER_MEANINGS = (
     {word: (meaning, rank) for meaning, words in spellings.items() for rank, word in enumerate(words.split())}
@@ -47,7 +48,7 @@ BOX_MEANINGS, OTHER_MEANINGS = (
 )
 BOX_QUALIFIERS = ("bbox", "box", "boundingbox", "bb", "roi", "rect")
 # After a prefix these mean something else, as in "Patient Name".
-_UNQUALIFIED_SPELLINGS = ("name", "id", "path")
+_UNQUALIFIED_SPELLINGS = ("name", "id", "path", "score", "confidence", "conf", "probability", "prob")
 # These may follow a spelling, as in "Image Index". Other words change its meaning, as in "file size".
 _TRAILING_WORDS = ("", "index", "idx", "id", "name", "path", "url", "text", "number", "no")
 # The columns that can hold a box, and the order of its numbers. That of a `bbox` list must be inferred.

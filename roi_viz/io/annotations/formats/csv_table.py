@@ -65,7 +65,7 @@ def _build_batch(columns: CsvColumns, header: Header, file_index: int, context: 
         sizes = spare_sizes
         context.add_note(mark_message("width and height are read as the image's size, since they are not the box's."))
     size_meanings = () if sizes is None else ("height", "width") if sizes is spare_sizes else SIZE_MEANINGS[2:]
-    used_columns = {*header.box_columns, *map(header.columns.get, ("label", "image", "id", *size_meanings))}
+    used_columns = {*header.box_columns, *map(header.columns.get, ("label", "image", "id", "score", *size_meanings))}
     if unused := [
         name.strip()[:40] for index, name in enumerate(header.names) if index not in used_columns and name.strip()
     ]:
@@ -82,6 +82,7 @@ def _build_batch(columns: CsvColumns, header: Header, file_index: int, context: 
         file_indices=np.full(row_count, file_index, np.int32),
         positions=columns.line_numbers,
         is_normalized=is_normalized,
+        scores=columns.scores,
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext, convert_to_shared_strings
 from roi_viz.io.annotations.text_lines import NUMBER_PATTERN, iterate_line_batches, parse_tokens
 
@@ -23,8 +22,8 @@ def read_dota(file_indices: Sequence[int], context: ReadContext) -> list[BoxBatc
         points = np.array([parse_tokens(groups[f"c{index}"]) for index in range(8)]).reshape(4, 2, -1)
         xyxy = np.vstack([points.min(axis=0), points.max(axis=0)]).T
         batch = lines.build_boxes(xyxy, convert_to_shared_strings(groups["label"]), None, context)
+        batch.vertices = points.transpose(2, 0, 1)
         is_difficult = parse_tokens(groups["difficult"]) > 0
         context.excluded["difficult"] += int(is_difficult.sum())
         batches.append(batch.select_rows(~is_difficult))
-    context.add_note(mark_message("Each DOTA quadrilateral is read as its enclosing rectangle."))
     return batches

@@ -1,6 +1,7 @@
 """Label Studio's JSON and JSON-MIN exports. Coordinates are percentages of the image's width and height."""
 
 from collections.abc import Iterator
+from itertools import batched, starmap
 
 from roi_viz.arrays import Box
 from roi_viz.i18n import mark_message
@@ -63,8 +64,8 @@ def _enclose_region(region: JsonObject) -> Box | None:
         return convert_number(x) * width / 100, convert_number(y) * height / 100
 
     if "points" in region:
-        x1, y1, x2, y2 = enclose_points(region["points"])
-        return *scale_pair(x1, y1), *scale_pair(x2, y2)
+        box = enclose_points(region["points"])
+        return enclose_points(starmap(scale_pair, batched(getattr(box, "vertices", box), 2, strict=True)))
     x, y = scale_pair(region.get("x"), region.get("y"))
     rotation = convert_number(region.get("rotation") or 0)
     if "radiusX" in region:

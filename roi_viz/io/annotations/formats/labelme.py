@@ -57,8 +57,8 @@ def _add_json_shapes(file: SourceFile, builder: BatchBuilder) -> tuple[str, Any,
             builder.add_box(_enclose_shape(shape) if has_area else "other_shape", shape.label, shape.group_id, position)
     # Polygons with one label and one group id are the visible parts of one object.
     for (label, group_id), (position, parts) in groups.items():
-        box = enclose_points(corner for part in parts for corner in (part[:2], part[2:]))
-        builder.add_box(box, label, group_id, position)
+        corners = (corner for part in parts for corner in (part[:2], part[2:]))
+        builder.add_box(parts[0] if len(parts) == 1 else enclose_points(corners)[:4], label, group_id, position)
     height, width = document.image_height, document.image_width
     if not height:  # old versions store only the image itself
         with suppress(ValueError):

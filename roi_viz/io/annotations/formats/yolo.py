@@ -11,7 +11,13 @@ from roi_viz.errors import InputError
 from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.batches import BoxBatch, ReadContext
 from roi_viz.io.annotations.formats.yolo_classes import DatasetConfig, group_by_config
-from roi_viz.io.annotations.formats.yolo_layouts import Rows, find_possible_layouts, read_layout
+from roi_viz.io.annotations.formats.yolo_layouts import (
+    Rows,
+    find_possible_layouts,
+    read_layout,
+    read_scores,
+    read_vertices,
+)
 from roi_viz.io.annotations.options import MAX_PREVIEW_LINES, AmbiguousInputError
 from roi_viz.io.annotations.text_lines import NUMBER_PATTERN, LineBatch, iterate_line_batches, parse_tokens
 
@@ -43,6 +49,8 @@ def read_yolo(file_indices: Sequence[int], context: ReadContext) -> list[BoxBatc
             ids = pc.if_else(has_id, tokens.values.take(offsets[1:] - 1), "")
             batch = lines.build_boxes(xyxy, _get_labels(tokens.values.take(offsets[:-1]), config), ids, context)
             batch.is_normalized = True
+            batch.scores = read_scores(rows, layout or "yolo_box", config.keypoint_value_count, has_id)
+            batch.vertices = read_vertices(rows, layout or "yolo_box", has_id)
             batches.append(batch)
     return batches
 

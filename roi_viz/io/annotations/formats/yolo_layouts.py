@@ -67,6 +67,25 @@ def read_layout(rows: Rows, layout: str, keypoint_value_count: int | None) -> tu
     return xyxy, has_id
 
 
+def read_scores(rows: Rows, layout: str, keypoint_value_count: int | None, has_id: Array) -> Array:
+    """Return each row's score, or NaN. `has_id` is the second result of `read_layout`."""
+    lengths = rows.lengths - has_id
+    if layout == "yolo_pose":
+        has_score = (lengths == 5 + keypoint_value_count) if keypoint_value_count else np.zeros(len(lengths), bool)
+    else:
+        has_score = (lengths >= 5) & (lengths % 2 == 1)
+    indices = rows.starts if layout == "yolo_score_first" else rows.starts + lengths - 1
+    return np.asarray(rows.values[np.where(has_score, indices, -1)])
+
+
+def read_vertices(rows: Rows, layout: str, has_id: Array) -> Array | None:
+    """Return K×4×2: the corners of each oriented box, which is a polygon of four points, or NaN. None without any."""
+    is_oriented = ((rows.lengths - has_id) // 2 == 4) & layout.startswith("yolo_polygon")
+    if not is_oriented.any():
+        return None
+    return rows.values[np.where(is_oriented[:, None], rows.starts[:, None] + np.arange(8), -1)].reshape(-1, 4, 2)
+
+
 def find_possible_layouts(rows: Rows, keypoint_value_count: int | None) -> list[str]:
     """Return the layouts that explain the rows and give different boxes; none if all rows are plain boxes.
 
