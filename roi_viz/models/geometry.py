@@ -15,7 +15,7 @@ from roi_viz.models.layers import INPUT_NAME, AxisReceptiveField, Layer
 
 if TYPE_CHECKING:
     from roi_viz.models.features import FeatureMap
-    from roi_viz.models.preprocessing import ResizableImage, Resizing
+    from roi_viz.models.preprocessing import ResizableImage, ResizeRuleLike, Resizing
 
 UNKNOWN_LAYER_NAME = "<unknown>"  # the only layer of a backbone of which only the stride is known
 
@@ -27,7 +27,7 @@ class ExternalModel(Protocol):
         """Return the model up to `layer`, without running it again."""
 
     def run_backbone(
-        self, image: ResizableImage, backbone: Backbone, resize: str | None
+        self, image: ResizableImage, backbone: Backbone, resize: ResizeRuleLike | None
     ) -> tuple[Resizing, Backbone, FeatureMap]:
         """Return the resizing used, `backbone` traced at that input size, and its feature map.
 

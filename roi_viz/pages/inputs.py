@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
-from roi_viz.analysis.audit.settings import Detector
+from roi_viz.analysis.audit.settings import Detector, InputSize
 from roi_viz.arrays import Box, Size
 from roi_viz.errors import InputError
 from roi_viz.explanation import ImageFeatures
@@ -84,9 +84,10 @@ class FeaturesRequest(InputRequest[ImageFeatures]):
     layer: str = ""  # empty for the default layer
     layers: str = ""  # the table of a custom backbone, as in a link
     source: str = "filters"  # "filters", "trained" or "own"
-    resize: str = ""  # a resize rule; empty for the default
+    resize: InputSize = ""  # empty for the default
     features_id: str = ""  # the upload, if `source` is "own"
     stride: int | None = None  # of the upload, if it is not the backbone's
+    tile: Size | None = None  # y and x in the network input of the only tile that is computed
 
     @property
     def upload_ids(self) -> frozenset[str]:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from roi_viz import limits
+from roi_viz.analysis.audit.settings import InputSize, format_input_size, validate_input_size
 from roi_viz.arrays import Box, Cell, Size
 from roi_viz.i18n import LANGUAGES, mark_message
 from roi_viz.models.catalog import ARCHITECTURES
 from roi_viz.models.features import ALL_CHANNELS, Channel
-from roi_viz.models.preprocessing import RESIZE_RULES
 from roi_viz.ops.methods import METHODS, Method, get_method
 from roi_viz.pages import codecs
 from roi_viz.pages.codecs import (
@@ -85,19 +85,28 @@ FOLLOWING = (FOLLOWED, FOLLOWED_CLASS, NMS_STEP)
 BOX: Parameter[Box | None] = Parameter(
     "box", mark_message("Box"), None, create_optional_codec(codecs.BOX_CODEC), resets=(CELL, *FOLLOWING)
 )
+IMAGE_ZOOM: Parameter[Box | None] = Parameter(
+    "image_zoom", mark_message("Zoom"), None, create_optional_codec(codecs.BOX_CODEC)
+)
+# An input past the size limit is not refused: only the tile around the box goes through the backbone.
+TILED = Parameter("tiled", mark_message("Tile"), False, codecs.FLAG_CODEC)
 IMAGE_SIZE = Parameter("size", mark_message("Image size"), None, codecs.IMAGE_SIZE_CODEC)
-IMAGE_ID = Parameter("image_id", mark_message("Image"), "", create_text_codec(2000))
+IMAGE_ID = Parameter("image_id", mark_message("Image"), "", create_text_codec(2000), resets=(IMAGE_ZOOM,))
 IMAGE = Parameter(
     "image",
     mark_message("Image"),
     "scene",
     create_text_codec(200),
-    resets=(IMAGE_ID, IMAGE_SIZE, *_MAP_SELECTION, *FOLLOWING),
+    resets=(IMAGE_ID, IMAGE_SIZE, IMAGE_ZOOM, TILED, *_MAP_SELECTION, *FOLLOWING),
 )
 GENERATED_IMAGE = "generated"  # the value of `IMAGE` that the next two parameters describe
 SCENE_COUNT = 10**6  # higher seeds were used for training
 SCENE_SEED = Parameter(
-    "scene_seed", mark_message("Scene"), 0, create_integer_codec(0, SCENE_COUNT - 1), resets=(BOX, *FOLLOWING)
+    "scene_seed",
+    mark_message("Scene"),
+    0,
+    create_integer_codec(0, SCENE_COUNT - 1),
+    resets=(BOX, IMAGE_ZOOM, *FOLLOWING),
 )
 SCENE_SIZE_RANGE = (16, 256)
 SCENE_OBJECT_SIZE = Parameter(
@@ -123,8 +132,12 @@ FEATURES = Parameter(
 )
 FEATURES_ID = Parameter("features_id", mark_message("Features"), "", codecs.UPLOAD_ID_CODEC)
 STRIDE = Parameter("stride", mark_message("Stride"), None, create_optional_codec(create_integer_codec(1, 256)))
-RESIZE = Parameter(
-    "resize", mark_message("Resize rule"), "", create_choice_codec(["", *RESIZE_RULES]), resets=_MAP_SELECTION
+RESIZE: Parameter[InputSize] = Parameter(
+    "resize",
+    mark_message("Resize rule"),
+    "",
+    codecs.Codec(lambda text: text and validate_input_size(text), format_input_size),
+    resets=_MAP_SELECTION,
 )
 
 # Operator
@@ -138,8 +151,8 @@ GRID: Parameter[Size] = Parameter(
 _METHOD_OPTIONS: dict[str, Parameter[Any]] = {"aligned": ALIGNED, "sampling_ratio": SAMPLING_RATIO, "mode": MODE}
 
 SHARED_PARAMETERS: tuple[Parameter[Any], ...] = (
-    *(LESSON, STEP, PAGE, TAB, IMAGE, IMAGE_ID, IMAGE_SIZE, SCENE_SEED, SCENE_OBJECT_SIZE),
-    *(BACKBONE, LAYER, LAYERS, FEATURES, FEATURES_ID, STRIDE, RESIZE),
+    *(LESSON, STEP, PAGE, TAB, IMAGE, IMAGE_ID, IMAGE_SIZE, IMAGE_ZOOM, SCENE_SEED, SCENE_OBJECT_SIZE),
+    *(BACKBONE, LAYER, LAYERS, FEATURES, FEATURES_ID, STRIDE, RESIZE, TILED),
     *(METHOD, ALIGNED, SAMPLING_RATIO, MODE, GRID, BOX, OTHER_BOXES),
     *(CHANNEL, BIN, SAMPLE, CELL, OVERLAYS, ZOOM, DETAILS, PRESENT, LANGUAGE, RETURN_QUERY),
 )

@@ -1,22 +1,27 @@
 """From a state to its image, backbone and feature map: the requests to declare, and the `Explanation` they give."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from roi_viz.arrays import Box
+from roi_viz import limits
+from roi_viz.arrays import Box, Size
 from roi_viz.explanation import Explanation, ImageFeatures
+from roi_viz.i18n import gettext
 from roi_viz.io.generated_scene import generate_scene
 from roi_viz.models.catalog import ARCHITECTURES, get_architecture_backbone
 from roi_viz.models.custom import parse_layer_table
 from roi_viz.models.features import ALL_CHANNELS
 from roi_viz.models.geometry import Backbone
+from roi_viz.models.preprocessing import DEFAULT_RESIZE_RULE, compute_resizing
 from roi_viz.pages import settings
 from roi_viz.pages.inputs import Environment, FeaturesRequest, ImageRequest, InputRequest, Inputs, SceneRequest
 from roi_viz.pages.layer_table import LAYERS
 from roi_viz.pages.state import AppState
 
 STAND_IN_SAMPLE = "scene"
+TILE_STEP = 512  # between the origins of tiles, so that a drag seldom needs another one
 
 
 def get_image_request(state: AppState, environment: Environment) -> ImageRequest:
@@ -90,7 +95,27 @@ def get_features_request(state: AppState, environment: Environment) -> FeaturesR
         resize=state[settings.RESIZE],
         features_id=state[settings.FEATURES_ID] if source == "own" else "",
         stride=state[settings.STRIDE] if source == "own" else None,
+        tile=find_tile(state, environment),
     )
+
+
+def find_tile(state: AppState, environment: Environment) -> Size | None:
+    """Return the origin of the tile around the box, or None if the whole network input is computed or refused."""
+    # The other views compute more from the whole input than its feature map.
+    is_supported = state[settings.PAGE] == "explore" or state[settings.TAB] in ("", "error")
+    is_supported &= state[settings.PAGE] in ("explore", "quantization") and state[settings.BACKBONE] != "model"
+    if not state[settings.TILED] or not is_supported or get_feature_source(state, environment) == "own":
+        return None
+    image_size, side = get_image_request(state, environment).size, limits.MAX_INPUT_SIDE
+    resizing = compute_resizing(image_size, state[settings.RESIZE] or DEFAULT_RESIZE_RULE, math.inf)
+    if max(resizing.padded_size) <= side:
+        return None
+    x1, y1, x2, y2 = resizing.scale_box(get_box(state, environment))
+    y, x = (
+        max(min(round((center - side / 2) / TILE_STEP), math.ceil((length - side) / TILE_STEP)), 0) * TILE_STEP
+        for center, length in zip(((y1 + y2) / 2, (x1 + x2) / 2), resizing.padded_size, strict=True)
+    )
+    return y, x
 
 
 def declare_features(state: AppState, environment: Environment) -> Sequence[InputRequest[Any]]:
@@ -134,4 +159,8 @@ def normalize_selection(state: AppState, inputs: Inputs) -> AppState:
 def list_image_notes(inputs: Inputs) -> list[str]:
     """Return how the samples of the image on screen were converted, such as the range that they are scaled to."""
     images = [value.image for value in inputs.values.values() if isinstance(value, ImageFeatures)]
-    return [str(note) for image in images[:1] for note in image.notes]
+    notes = [str(note) for image in images[:1] for note in image.notes]
+    if any(isinstance(request, FeaturesRequest) and request.tile for request in inputs.values):
+        template = gettext("The backbone ran on a tile of {side:,} px around the box. The other cells show 0.")
+        notes.append(template.format(side=limits.MAX_INPUT_SIDE))
+    return notes

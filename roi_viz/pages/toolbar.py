@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from roi_viz import limits
+from roi_viz.analysis.audit.settings import describe_input_size, format_input_size
 from roi_viz.arrays import Size
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.models.catalog import ARCHITECTURES
@@ -120,11 +121,13 @@ def build_backbone_settings(state: AppState, environment: Environment) -> list[B
     layer = state[settings.LAYER] or backbone.layer
     layer_options = [Option(name, name) for name in dict.fromkeys((*backbone.layer_names, layer))]
     resize_options = [Option(name, gettext(label)) for name, label in _RESIZE_LABELS.items()]
+    if not isinstance(resize := state[settings.RESIZE], str):
+        resize_options.append(Option(format_input_size(resize), describe_input_size(resize, is_brief=False)))
     resize_options = _filter_options(resize_options, state, settings.RESIZE, environment)
     return [
         Select("layer", gettext("Layer"), layer, layer_options),
         *_build_feature_controls(state, environment),
-        Select("resize", gettext("Resize rule"), state[settings.RESIZE], resize_options),
+        Select("resize", gettext("Resize rule"), format_input_size(resize), resize_options),
     ]
 
 
@@ -247,7 +250,9 @@ def _get_backbone_changes(state: AppState, environment: Environment, name: str) 
 
 
 def _filter_options(
-    options: Iterable[Option], state: AppState, parameter: Parameter[str], environment: Environment
+    options: Iterable[Option], state: AppState, parameter: Parameter[Any], environment: Environment
 ) -> list[Option]:
     choices = environment.choices.get(parameter.name)
-    return [option for option in options if choices is None or option.value in (*choices, state[parameter])]
+    return [
+        option for option in options if choices is None or option.value in (*choices, state.format_value(parameter))
+    ]

@@ -18,6 +18,7 @@ from roi_viz.models.predictions import ClassScore
 from roi_viz.models.preprocessing import DEFAULT_RESIZE_RULE, compute_resizing
 from roi_viz.pages.inputs import FeaturesRequest, PredictionRequest, UploadInfo
 from roi_viz.resolvers.base import ResolverContext, UploadedData, compute_input, estimate_peak_bytes
+from roi_viz.resolvers.feature_tiles import compute_tile_features
 from roi_viz.resolvers.images import get_only_file
 
 PREDICTED_CLASS_COUNT = 5
@@ -44,6 +45,8 @@ def compute_image_features(request: FeaturesRequest, context: ResolverContext) -
         from roi_viz.resolvers.user_model import compute_model_features
 
         return compute_model_features(request, context)
+    if request.tile:
+        return compute_tile_features(request, request.tile, _get_backbone(request, context), context)
     backbone, image = _get_backbone(request, context), context.resolve_input(request.image)
     if request.source == "own":
         feature_map = feature_files.load_features(_open_features_upload(request, context))
@@ -70,7 +73,12 @@ def estimate_backbone_bytes(request: FeaturesRequest, context: ResolverContext) 
     decoding_bytes = estimate_peak_bytes(request.image, context) if is_decoded_again else 0
     if request.backbone == "model":
         return decoding_bytes + USER_MODEL_WORKING_BYTES
-    backbone, input_size = _get_backbone(request, context), compute_resizing(request.image.size, rule).padded_size
+    backbone = _get_backbone(request, context)
+    if request.tile:
+        input_size = limits.MAX_INPUT_SIDE, limits.MAX_INPUT_SIDE
+        decoding_bytes = max(estimate_peak_bytes(request.image, context), limits.MAX_FEATURE_BYTES)
+    else:
+        input_size = compute_resizing(request.image.size, rule).padded_size
     if request.source != "trained" or backbone.name not in CHECKPOINTS:
         check_filter_cost(backbone, input_size)
         sizes = backbone.sizes(*input_size)

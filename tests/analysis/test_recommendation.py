@@ -137,11 +137,11 @@ def test_an_input_past_the_limit_is_compared_in_tiles():
     boxes = generate_boxes(20, 28) + np.random.default_rng(1).uniform(0, 3200, (200, 1))
     table = rv.compare_settings(boxes, picture_size=(4000, 4000))
     row = get_recommended(table)
-    assert (row.input_size, row.tile_size, row.tile_overlap, row.cut_by_tiles) == ("none", 1024, 64, 0)
-    assert "in tiles of 1024 px that overlap by 64" in table.attrs["reason"]
+    assert (row.input_size, row.tile_size, row.tile_overlap, row.cut_by_tiles) == ("none", 512, 32, 0)
+    assert "in tiles of 512 px that overlap by 32" in table.attrs["reason"]
     assert table["tile_size"].notna().equals(table["input_size"] == "none")
     baseline = estimate_macs(600**2, 16, (7, 7))
-    assert row.relative_cost == pytest.approx(25 * estimate_macs(1024**2, "fpn", (7, 7)) / baseline)
+    assert row.relative_cost == pytest.approx(81 * estimate_macs(512**2, "fpn", (7, 7)) / baseline)
 
 
 @pytest.mark.parametrize("size", [(100, 700), (256, 257), (900, 1000)])

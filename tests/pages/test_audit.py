@@ -1,16 +1,22 @@
 """The Audit tab, through the server's routes."""
 
+import io
 from urllib.parse import parse_qsl
 from urllib.request import urlopen
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 import roi_viz as rv
+from roi_viz.analysis.quantization import measure_roi_error
+from roi_viz.pages.inputs import Inputs
 from roi_viz.pages.links import parse_query
+from roi_viz.pages.sources import build_explanation, get_features_request
 from roi_viz.resolvers.dataset_images import read_dataset_image
 from tests.app.conftest import start_server as start_server
+from tests.export.exporting import CONTEXT, ENVIRONMENT
 from tests.io.annotations.files import build_coco, create_file, encode_content, encode_image, pack_zip, write_files
 
 AUDIT_QUERY = "page=quantization&tab=audit&details=worst"
@@ -155,6 +161,7 @@ def test_columns_in_a_link_do_not_replace_a_header(open_audit):
         ("levels=32&audit_resize=320x320", (200, 300), [250, 20, 50, 90]),
         ("levels=8&backbone=resnet18&resize=none", (3000, 5000), [4951, 2500, 49, 33]),
         ("resize=none", (100, 5000), [100, 10, 3000, 80]),
+        ("levels=fpn&audit_resize=1200", (1080, 1920), [851.25, 594.5, 100, 16]),
         ("", None, [4001, 3003, 50, 40]),
     ],
 )
@@ -165,13 +172,18 @@ def test_a_box_opens_with_the_same_measures_and_later_audits_are_unchanged(open_
     explore = tab.wait_for_frame(point={"panel": "worst-0", "x": 0, "y": 0})
     link = dict(parse_qsl(tab.query))
     assert "page" not in link and not explore["notices"] and read_paragraph(explore, "roi-readout")
-    image = np.zeros(tuple(map(int, link["size"].split("x"))), np.uint8)
-    backbone, box = rv.backbone(link["backbone"], link.get("layer")), tuple(map(float, link["box"].split(",")))
-    roi = rv.explain(image, box, backbone, resize=link.get("resize", "faster_rcnn")).roi
-    measures = rv.quantization([roi.box], roi.stride, map_size=roi.map_size)
+    assert link["box"] == ",".join(map(str, [*bbox[:2], bbox[0] + bbox[2], bbox[1] + bbox[3]]))
+    state = parse_query(tab.query)[0]
+    request = get_features_request(state, ENVIRONMENT)
+    explanation = build_explanation(state, Inputs(ENVIRONMENT, {request: CONTEXT.resolve_input(request)}))
+    measures = measure_roi_error(explanation.roi, explanation.backbone.field_offset)
     assert measures.iou[0] == pytest.approx(audited_iou, abs=5e-4)
-    table = tab.build_export("audit_csv", tab.query).decode()
-    assert int(table.splitlines()[1].split(",")[-2]) == roi.empty_bin_count
+    (row,) = pd.read_csv(io.BytesIO(tab.build_export("audit_csv", tab.query))).itertuples()
+    misalignment = np.hypot(*measures.rms_offset[0] / explanation.resizing.factors[:2])
+    assert (row.empty_bins, row.misalignment) == (
+        explanation.roi.empty_bin_count,
+        pytest.approx(misalignment, abs=1e-3),
+    )
 
     after = tab.wait_for_frame(changes=TO_AUDIT)
     assert find_node(after, "conclusion") == find_node(before, "conclusion")
@@ -189,8 +201,32 @@ def test_the_worst_box_opens_on_its_own_image(open_audit, tmp_path, is_in_zip, w
     layer, link = find_node(explore, "ImageLayer", "type"), dict(parse_qsl(tab.query))
     image = Image.open(urlopen(tab.request_image(layer["key"], layer["size"])["result"])).resize(layer["size"][::-1])
     x1, y1, x2, y2 = map(float, link["box"].split(","))
-    assert image.getpixel((x1 + 3, y1 + 3))[0] > 200 < image.getpixel((x2 - 3, y2 - 3))[0]
-    assert image.getpixel((x1 - 3, y1 - 3))[0] < 160
+    assert image.getpixel((x1 + 6, y1 + 6))[0] > 200 < image.getpixel((x2 - 6, y2 - 6))[0]
+    assert image.getpixel((x1 - 6, y1 - 6))[0] < 160
+    left, _, right, _ = find_node(explore, "Panel", "type")["view"]
+    assert (x1, x2) == (width - 60, width - 20) and left < x1 < x2 < right
+
+
+def test_the_zoom_of_an_opened_box_ends_with_its_image(open_audit):
+    tab = open_audit()
+    add_file(tab, build_coco([[851, 594, 100, 16]], size=(1080, 1920)), "a.json")
+    panel = find_node(tab.wait_for_frame(point={"panel": "worst-0", "x": 0, "y": 0}), "Panel", "type")
+    left, top, right, bottom = panel["view"]
+    assert panel["is_zoomed"] and 600 < left < 851 < 951 < right < 1200 and top < 594 < 610 < bottom
+    assert not find_node(tab.wait_for_frame(changes={"image": "cat"}), "Panel", "type")["is_zoomed"]
+
+
+@pytest.mark.parametrize("resize", ["none", "400"])
+def test_a_tile_has_the_values_of_the_whole_map(monkeypatch, resize):
+    state = parse_query(f"image=scene&backbone=resnet18&layer=layer1&resize={resize}&box=600,420,700,500&tiled=1")[0]
+    whole = get_features_request(state, ENVIRONMENT)
+    expected = build_explanation(state, Inputs(ENVIRONMENT, {whole: CONTEXT.resolve_input(whole)}))
+    monkeypatch.setattr("roi_viz.limits.MAX_INPUT_SIDE", 320)
+    monkeypatch.setattr("roi_viz.pages.sources.TILE_STEP", 64)
+    tiled = get_features_request(state, ENVIRONMENT)
+    actual = build_explanation(state, Inputs(ENVIRONMENT, {tiled: CONTEXT.resolve_input(tiled)}))
+    assert min(tiled.tile) > 0 and actual.features.shape == expected.features.shape and not actual.features[:, 0].any()
+    assert actual.values == pytest.approx(expected.values, abs=0.03)
 
 
 def test_only_images_inside_the_directory_are_served(tmp_path):

@@ -54,7 +54,7 @@ def list_anchor_sizes(anchors: Iterable[AnchorLevel]) -> tuple[float, ...]:
 
 
 def replace_anchor_sizes(anchors: Sequence[AnchorLevel], sizes: Sequence[float]) -> tuple[AnchorLevel, ...]:
-    """Replace each distinct size by the new one of the same rank. Another number of sizes is divided among the levels."""
+    """Replace each distinct size by the new one of its rank. Another number of sizes is divided among the levels."""
     if len(old_sizes := list_anchor_sizes(anchors)) == len(sizes):
         groups = [[sizes[old_sizes.index(size)] for size in level.sizes] for level in anchors]
     else:

@@ -1,7 +1,7 @@
 """The multiply-accumulate operations (MACs) of the stock Faster R-CNN models on ResNet-50: FPN and DC5.
 
-A single stride is DC5: the whole network, with the later stages dilated for a stride under 32. Its proposal head and box
-head read all 2,048 channels, where an FPN's read 256.
+A single stride is DC5: the whole network, with the later stages dilated for a stride under 32. Its proposal head and
+box head read all 2,048 channels, where an FPN's read 256.
 """
 
 from roi_viz.analysis.audit.settings import Levels

@@ -1,6 +1,7 @@
 """An audit's settings, result and recommendation as translated sentences."""
 
 import math
+from dataclasses import astuple
 
 from roi_viz.analysis.audit.anchors import format_anchor_sizes, list_anchor_sizes
 from roi_viz.analysis.audit.records import AuditOverview, Comparison, SettingScore
@@ -102,12 +103,13 @@ def list_advice(comparison: Comparison) -> list[str]:
 
 def _describe_setting(score: SettingScore) -> str:
     template = (
-        gettext("{levels} at {size}, in tiles of {tiling.size} px that overlap by {tiling.overlap}")
+        gettext("{levels} at {size}, in tiles of {tile} px that overlap by {overlap}")
         if score.tiling
         else gettext("{levels} at {size}")
     )
     levels, size = describe_levels(score.settings.levels), describe_input_size(score.settings.resize)
-    return template.format(levels=levels, size=size, tiling=score.tiling)
+    tile, overlap = astuple(score.tiling) if score.tiling else (0, 0)
+    return template.format(levels=levels, size=size, tile=tile, overlap=overlap)
 
 
 def _list_remedies(comparison: Comparison, score: SettingScore) -> list[str]:

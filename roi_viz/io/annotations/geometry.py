@@ -65,7 +65,7 @@ def measure_quadrilaterals(vertices: Array) -> Array:
         sides = np.where(is_longer, lengths, areas / lengths[:, ::-1])
         is_swapped = (np.abs(axes.real) / lengths).argmax(axis=1, keepdims=True) == 1
     is_convex = (turns > 0).all(axis=1, keepdims=True) | (turns < 0).all(axis=1, keepdims=True)
-    return np.where(is_convex, np.where(is_swapped, sides[:, ::-1], sides), np.nan)
+    return np.asarray(np.where(is_convex, np.where(is_swapped, sides[:, ::-1], sides), np.nan))
 
 
 def convert_rectangle(record: object, is_centered: bool = False) -> Box:

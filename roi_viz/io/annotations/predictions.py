@@ -32,6 +32,6 @@ def separate_predictions(boxes: BoxSet) -> BoxSet:
     # A prediction whose score is missing ranks last.
     scores = np.where(has_score, boxes.scores, min(boxes.scores[has_score].min(), 0))
     predictions = replace(boxes, scores=scores, crowds=None).select_rows(is_prediction)
-    names = join_names([boxes.files[index].name for index in np.flatnonzero(is_prediction_file)], 3)
+    names = join_names([boxes.files[index].name for index in np.flatnonzero(is_prediction_file).tolist()], 3)
     notes = (*boxes.note_messages, Message(_NOTE, {"count": len(predictions), "names": names}))
     return replace(boxes.select_rows(~is_prediction), scores=None, predictions=predictions, note_messages=notes)

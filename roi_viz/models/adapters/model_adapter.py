@@ -171,7 +171,7 @@ class ModelAdapter(ABC):
         return resizing
 
     def run_backbone(
-        self, image: ResizableImage, backbone: Backbone, resize: str | None
+        self, image: ResizableImage, backbone: Backbone, resize: ResizeRuleLike | None
     ) -> tuple[Resizing, Backbone, FeatureMap]:
         name = self.resolve_layer_name(backbone.layer)
         resizing, (level,) = self.compute_levels(image, [name], resize)

@@ -100,12 +100,13 @@ DATASET = Parameter(
 LEVELS = Parameter("levels", mark_message("Stride"), "backbone", create_choice_codec(LEVEL_NAMES))
 CANONICAL_SCALE = Parameter("canonical_scale", mark_message("FPN canonical scale"), 224, create_integer_codec(1, 4096))
 CANONICAL_LEVEL = Parameter("canonical_level", mark_message("FPN canonical level"), 4, create_integer_codec(2, 5))
-ANCHOR_SIZES: Parameter[tuple[float, ...] | None] = Parameter(
+ANCHOR_SIZES: Parameter[tuple[float, ...]] = Parameter(
     "anchor_sizes",
     mark_message("Anchor sizes"),
-    None,
-    codecs.create_optional_codec(
-        Codec(validate_anchor_sizes, lambda sizes: ",".join(map(codecs.format_number, sizes)))
+    (),
+    Codec(
+        lambda text: validate_anchor_sizes(text) if text.strip() else (),
+        lambda sizes: ",".join(map(codecs.format_number, sizes)),
     ),
 )
 # These override `resize`, `backbone` and `layer`, which opening a box on Explore may have to change.
@@ -267,7 +268,7 @@ def get_audit_settings(state: AppState, environment: Environment) -> AuditSettin
             backbone=backbone,
             canonical_scale=state[CANONICAL_SCALE],
             canonical_level=state[CANONICAL_LEVEL],
-            anchor_sizes=state[ANCHOR_SIZES] or (),
+            anchor_sizes=state[ANCHOR_SIZES],
         ),
         state[AUDIT_RESIZE] or state[settings.RESIZE] or default_resize,
         backbone.stride if state[LEVELS] == "backbone" else validate_levels(state[LEVELS]),

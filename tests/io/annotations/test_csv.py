@@ -116,7 +116,7 @@ def test_the_decimal_mark_and_line_numbers_hold_across_batches(monkeypatch):
         ("Filename;Width;Height;Roi.X1;Roi.Y1;Roi.X2;Roi.Y2;ClassId", "a.png;640;480;30;40;130;100;cat", True, ""),
         ("Path,Width,Height,roi_x,roi_y,roi_width,roi_height,Class", "a.png,640,480,30,40,100,60,cat", True, ""),
         ("file,label,bbox_x,bbox_y,width,height,file_size", "a.png,cat,30,40,100,60,5120", False, "file_size"),
-        ("Image URL,gtLabel,gtXMin,gtYMin,gtXMax,gtYMax,score", "a.png,cat,30,40,130,100,1", False, "score"),
+        ("Image URL,gtLabel,gtXMin,gtYMin,gtXMax,gtYMax,score", "a.png,cat,30,40,130,100,1", False, ""),
         ("source_image,Object Class,x1_abs,y1_abs,x2_abs,y2_abs", "a.png,cat,30,40,130,100", False, ""),
         ('image,label,"bbox (x1, y1, x2, y2)",frame_width,frame_height', 'a.png,cat,"30 40 130 100",640,480', True, ""),
         (
