@@ -95,7 +95,7 @@ def test_a_lesson_is_in_chinese(lesson, translations):
 
 @pytest.mark.parametrize("name", ["worksheet", "answer_key"])
 def test_a_worksheet_is_in_chinese(name, translations):
-    document = export_file(name, "lang=zh&page=hand&tab=practice&topic=all&students=1").decode()
+    document = export_file(name, "lang=zh&page=hand&tab=practice&topic=mixed&problems=13&students=1").decode()
     text = re.sub(r"<style>.*?</style>|\?[\w=&;]+", "", document, flags=re.DOTALL | re.ASCII)
     assert find_english([text], translations) == set()
 

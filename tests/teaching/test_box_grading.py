@@ -184,6 +184,12 @@ def test_mistakes_are_named(method, signature, names, function, reference):
     np.testing.assert_allclose(reference(*failure.arguments.values()), failure.expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_nms_cases_expose_boxes_that_lie_apart_on_both_axes(seed):
+    report = rv.check_implementation(NMS_FUNCTIONS["unclamped_intersection"], "nms", seed=seed)
+    assert report.failure_count >= 10
+
+
 def test_mistakes_of_a_matrix_function_are_named():
     assert rv.check_implementation(lambda *boxes: compute_iou_matrix(*boxes).T, "box_iou").mistakes == (
         "transposed_output",

@@ -67,7 +67,7 @@ def _build_box_panel(figure: BoxFigure, shows_working: bool) -> Panel:
         gettext("The boxes"),
         (-margin, -margin, width + margin, height + margin),
         shapes + badges,
-        subtitle=gettext("The dropped boxes are dotted") if has_dropped_boxes else figure.caption,
+        subtitle=gettext("A dotted outline marks a dropped box") if has_dropped_boxes else figure.caption,
         x_ticks=x_ticks,
         y_ticks=y_ticks,
     )

@@ -20,7 +20,9 @@ def generate_iou_case(rng: np.random.Generator, difficulty: float, is_single: bo
 def generate_nms_case(rng: np.random.Generator, difficulty: float) -> tuple[Array, Array, float]:
     """Return K×4 boxes in clusters, their distinct scores, and the IoU threshold. K is 0 at `difficulty` 0."""
     box_count = int(np.ceil(difficulty * MAX_NMS_BOX_COUNT))
-    boxes = _generate_boxes(rng, 3)[rng.integers(3, size=box_count)] + np.array([0, 0, 2, 2], np.float32)
+    clusters = _generate_boxes(rng, 3) + np.array([0, 0, 2, 2], np.float32)
+    clusters[0] += rng.choice((0, 12))  # boxes that lie apart on both axes expose an unclamped intersection
+    boxes = clusters[rng.integers(3, size=box_count)]
     boxes += rng.integers(3, size=(box_count, 4))
     scores = (rng.choice(np.arange(1, 20), box_count, replace=False) / 20).astype(np.float32)
     # Where it can, the threshold equals an IoU, which tells > from >=.
