@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from ipaddress import ip_address
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -24,6 +24,7 @@ class RequestGuard:
     def __init__(self, app: ASGIApp, allowed_hosts: Sequence[str], trusts_proxies: bool = False) -> None:
         self._app = app
         self._allowed_hosts = [pattern.lower() for pattern in allowed_hosts]
+        self._has_listed_names = bool(allowed_hosts) and "*" not in allowed_hosts
         self._trusts_proxies = trusts_proxies
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -33,13 +34,20 @@ class RequestGuard:
         )
         if not is_exempt and (reason := self._find_violation(Headers(scope=scope))):
             app = PlainTextResponse(reason, 403) if scope["type"] == "http" else WebSocketClose()
+        elif (
+            scope["type"] == "websocket"
+            and self._has_listed_names
+            and is_loopback_name(get_host_name(Headers(scope=scope)))
+        ):
+            # Streamlit would accept a session only under the listed names.
+            MutableHeaders(scope=scope)["host"] = self._allowed_hosts[0].replace("*", "localhost")
         await app(scope, receive, send)
 
     def _find_violation(self, headers: Headers) -> str | None:
         if self._trusts_proxies and any(name in headers for name in PROXY_HEADERS):
             return None
         host = headers.get("host", "").lower()
-        name = get_host_name(host)
+        name = get_host_name(headers)
         # A site can point its own name at 127.0.0.1 (DNS rebinding), and its requests then have a matching origin.
         if not is_loopback_name(name) and not any(fnmatchcase(name, pattern) for pattern in self._allowed_hosts):
             return "This server does not answer to this host name. To allow it, use --server.allowedHosts NAME."
@@ -48,8 +56,9 @@ class RequestGuard:
         return None
 
 
-def get_host_name(host: str) -> str:
-    """Return a `Host` header without its port, and without the brackets of an IPv6 address."""
+def get_host_name(headers: Headers) -> str:
+    """Return the `Host` header without its port, and without the brackets of an IPv6 address."""
+    host = headers.get("host", "").lower()
     return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import streamlit as st
 
@@ -137,15 +138,20 @@ def _show_select(view: View, select: Select) -> None:
                 wrap=True,
                 **arguments,
             )
-        shown_label = options[select.value].label if select.value in options else ""
+        labels: dict[str, str] = {}
+        for (
+            name,
+            option,
+        ) in options.items():  # Streamlit tells options apart by their labels, and two files can share one
+            labels[name] = f"{option.label} ({name[:6]})" if option.label in labels.values() else option.label
         return st.selectbox(
             label,
             options,
             list(options).index(value) if value in options else None,
-            format_func=lambda name: options[name].label,
+            format_func=labels.__getitem__,
             help=_escape_markdown(select.tooltip) or None,
             filter_mode="contains" if len(options) > MAX_UNFILTERED_OPTIONS else None,
-            width=_estimate_width(select, shown_label, SELECT_PADDING),
+            width=_estimate_width(select, labels.get(select.value, ""), SELECT_PADDING),
             **arguments,
         )
 
@@ -180,11 +186,16 @@ def _show_value_widget(
 ) -> None:
     """Draw a widget that starts with the control's value. The viewer changes its revision to give it another."""
     session = view.session
-    key = f"{_format_key(control.id)}--{view.link.widget_revisions.get(control.id, 0)}"
-    if session.widget_values.get(control.id, [""])[0] != key:
-        session.widget_values[control.id] = key, control.value
+    # A selectbox would go on showing the old label of its value, so other labels make another widget too.
+    labels = [option.label for option in control.options] if isinstance(control, Select) else []
+    revision_prefix = f"{_format_key(control.id)}--{view.link.widget_revisions.get(control.id, 0)}-"
+    key = f"{revision_prefix}{crc32(repr(labels).encode())}"
+    previous_key, held_value = session.widget_values.get(control.id, ("", None))
+    session.widget_values[control.id] = key, held_value if previous_key.startswith(revision_prefix) else control.value
 
     def record_value(value: object) -> bool:
+        if value is None and isinstance(control, Select):
+            return False  # its value is not among its options
         text = "" if value is None else str(value)
         if is_new := session.widget_values[control.id] != (key, text):
             session.widget_values[control.id] = key, text

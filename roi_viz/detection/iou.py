@@ -57,5 +57,4 @@ def divide_by_union(intersections: Array, first_areas: Array, second_areas: Arra
 
 def convert_boxes(value: ArrayLike, name: str) -> Array:
     """Return finite K×4 boxes. float32 stays float32, so that the arithmetic rounds as torchvision's does."""
-    array = to_numeric_array(value, name)
-    return validate_boxes(array, name).astype(get_value_dtype(array))
+    return validate_boxes(value, name).astype(get_value_dtype(to_numeric_array(value, name)))

@@ -81,7 +81,7 @@ class AppDriver:
             return own_control.or_(self.get_block(group).get_by_role("radio", name=label, exact=True))
         if group == "upload":
             return own_control.or_(self.page.locator(f".st-key-{control_id}").locator(tags)).first
-        widget = self.get_block(control_id).locator(f":is({tags}):not(label *)").filter(visible=True)
+        widget = self.get_block(control_id).locator(f":is({tags}):not(label *, .slider *)").filter(visible=True)
         return own_control.or_(widget).first
 
     def click_button(self, label):

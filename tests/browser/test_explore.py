@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 import roi_viz as rv
 from roi_viz.io.samples import load_sample
 from scripts.harness import get_screen_position
+from tests.app.conftest import encode_png
 from tests.conftest import PROJECT_ROOT
 from tests.pages.frame_builder import STANDARD_QUERY
 
@@ -214,3 +215,10 @@ def test_a_prediction_that_cannot_be_updated_disappears(open_app, trained_server
     app.drag_pointer((420, 330), (300, 200), (400, 600), release=False)
     expect(app.readout).to_contain_text("(300, 200, 420, 330)")
     expect(app.page.get_by_test_id("roi-prediction")).not_to_contain_text("%", timeout=4000)
+
+
+def test_two_uploads_with_one_name_can_both_be_chosen(open_app):
+    app = open_app(STANDARD_QUERY)
+    first_id, second_id = (app.upload_file("a.png", encode_png(seed)).link_parameters["image_id"] for seed in (0, 1))
+    assert app.select_option("image", "a.png").link_parameters["image_id"] == first_id != second_id
+    assert app.select_option("image", f"a.png ({second_id[:6]})").link_parameters["image_id"] == second_id

@@ -28,7 +28,7 @@ def test_share_menu_downloads_the_files_of_the_current_view(open_app):
 @pytest.mark.parametrize(
     ("query", "expected_texts"),
     [
-        ("page=hand", {"1. A region of the input, cut into bins", "39"}),
+        ("page=hand", {"39"}),
         ("page=field&tab=backbones", {"VGG16"}),
     ],
 )

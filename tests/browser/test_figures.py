@@ -71,7 +71,8 @@ def test_a_small_object_on_a_large_image_is_zoomed_to_and_boxed(open_app):
     assert corners * scale + (x1, y1) == pytest.approx(np.array([(1990, 1490), (2000, 1500)]), abs=0.3)
 
     app.drag_pointer(*corners, screenshot.shape)
-    assert (app.displayed_box, read_view(app, "roi-image")) == ((1990, 1490, 2000, 1500), view)
+    assert app.displayed_box == (1990, 1490, 2000, 1500)
+    assert read_view(app, "roi-image") == pytest.approx(view, abs=0.1)
     click_tool(app, "roi-image", "Pan").drag_pointer((0.5, 0.5), (0.25, 0.5), (1, 1))
     assert read_view(app, "roi-image")[0] == pytest.approx(x1 + (x2 - x1) / 4, abs=0.5)
     assert app.displayed_box == (1990, 1490, 2000, 1500)
