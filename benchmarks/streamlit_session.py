@@ -24,7 +24,7 @@ class StreamlitSession:
         self._data: dict[str, Any] = {}
         self._uploader_ids: dict[str, str] = {}
         self._file_urls: list[FileURLs] = []
-        self._session_id = self._viewer_id = self._fragment_id = ""
+        self._session_id = self._viewer_id = self._link_id = self._fragment_id = ""
         self._has_changed = asyncio.Event()
         self._connection: ClientConnection
         self._reader: asyncio.Task[None]
@@ -43,8 +43,8 @@ class StreamlitSession:
 
     async def send_link(self, query: str) -> None:
         """Make the script redraw its widgets, as the viewer does after each action."""
-        self._link = {"query": query, "revision": self._link["revision"] + 1}
-        await self._request_run(self._fragment_id)
+        self._link |= {"query": query, "revision": self._link["revision"] + 1}
+        await self._request_run()
 
     async def send_request(self, message: dict[str, Any]) -> dict[str, Any]:
         self._inbox["requests"][request_id := secrets.token_hex(4)] = message
@@ -65,7 +65,7 @@ class StreamlitSession:
         uploader.file_uploader_state_value.uploaded_file_info.add(name=name, file_id=urls.file_id, file_urls=urls)
         await self._request_run("", uploader)
         ((event_id, event),) = (await self._wait_until(lambda: self._data["events"])).items()
-        self._inbox["received_event_ids"] = [event_id]
+        self._link["received_event_ids"] = [event_id]
         if "error" in event:
             raise RuntimeError(event["error"])
         return str(event["upload_id"])
@@ -73,8 +73,9 @@ class StreamlitSession:
     async def _request_run(self, fragment_id: str = "", *widgets: WidgetState) -> None:
         message = BackMsg(rerun_script=ClientState(fragment_id=fragment_id))
         if self._viewer_id:
-            viewer = WidgetState(id=self._viewer_id, json_value=json.dumps({"inbox": self._inbox, "link": self._link}))
-            message.rerun_script.widget_states.widgets.extend([viewer, *widgets])
+            viewer = WidgetState(id=self._viewer_id, json_value=json.dumps({"inbox": self._inbox}))
+            link = WidgetState(id=self._link_id, json_value=json.dumps({"link": self._link}))
+            message.rerun_script.widget_states.widgets.extend([viewer, link, *widgets])
         await self._connection.send(message.SerializeToString())
 
     async def _wait_until(self, get_value: Callable[[], Any]) -> Any:
@@ -93,6 +94,8 @@ class StreamlitSession:
             if message.delta.fragment_id and element.HasField("bidi_component"):
                 self._viewer_id, self._fragment_id = element.bidi_component.id, message.delta.fragment_id
                 self._data = json.loads(element.bidi_component.json)
+            elif element.bidi_component.id.endswith("roi-link"):
+                self._link_id = element.bidi_component.id
             elif element.HasField("file_uploader"):
                 self._uploader_ids[element.file_uploader.id.split("-", 2)[2]] = element.file_uploader.id
             self._has_changed.set()

@@ -37,13 +37,13 @@ class Link:
     revision: int = 0
     widget_revisions: dict[str, int] = field(default_factory=dict)  # by control id; part of its widget's key
     has_hidden_uploader: bool = False
+    received_event_ids: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Inbox:
     token: str = ""
     requests: dict[str, object] = field(default_factory=dict)
-    received_event_ids: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -76,25 +76,23 @@ def show_viewer() -> View:
     urls = {"modules_url": modules_url, "modules": _MODULES, "plotly_url": plotly_url + get_plotly_url()}
 
     @st.fragment(key=VIEWER_KEY, run_every=RERUN_INTERVAL_SECONDS)
-    def exchange_messages() -> Link:
-        state = st.session_state.get(VIEWER_KEY, {})
-        _read_inbox(session, msgspec.convert(state.get("inbox") or {}, Inbox))
+    def exchange_messages(link_revision: int) -> None:
+        _read_inbox(session, msgspec.convert(st.session_state.get(VIEWER_KEY, {}).get("inbox") or {}, Inbox))
         data = {
-            "entry": "mountViewer",
-            "session_id": session.id,
-            "has_token": bool(session.token),
-            "link_revision": msgspec.convert(state.get("link") or {}, Link).revision,
-            **{"replies": session.replies, "events": session.events, "pace_ms": session.pace_ms},
+            **{"entry": "mountViewer", "session_id": session.id, "has_token": bool(session.token)},
+            **{"replies": session.replies, "events": session.events},
+            **{"pace_ms": session.pace_ms, "link_revision": link_revision},
         }
-        result = mount_component(
-            key=VIEWER_KEY, data=urls | data, on_inbox_change=lambda: None, on_link_change=st.rerun
-        )
-        return msgspec.convert(result.get("link") or {}, Link)
+        mount_component(key=VIEWER_KEY, data=urls | data, on_inbox_change=lambda: None)
 
     def show_editor(block_id: str) -> None:
         mount_component(key=f"editor-{block_id}", data=urls | {"entry": "mountEditor", "block_id": block_id})
 
-    link = exchange_messages()
+    # This instance is invisible. It is outside the fragment, so that a change of its state reruns the whole script.
+    state = mount_component(key="roi-link", data=urls | {"entry": "mountLink"}, on_link_change=lambda: None)
+    link = msgspec.convert(state.get("link") or {}, Link)
+    session.events = {name: event for name, event in session.events.items() if name not in link.received_event_ids}
+    exchange_messages(link.revision)
     session.query = urlencode(st.query_params.to_dict()) if link.query is None else link.query
     return View(session.query, session.build_chrome(st.context.locale or "en"), link, session, show_editor)
 
@@ -108,7 +106,6 @@ def _read_inbox(session: ClientSession, inbox: Inbox) -> None:
         session.replies = {name: {"error": session.format_error(error)} for name in inbox.requests}
         return
     session.token = inbox.token
-    session.events = {name: event for name, event in session.events.items() if name not in inbox.received_event_ids}
     session.answer_requests(inbox.requests)
 
 

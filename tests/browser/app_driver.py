@@ -69,8 +69,7 @@ class AppDriver:
 
     def get_block(self, block_id):
         """Return the viewer's element for a block, or the container of its Streamlit widget."""
-        key = "st-key-control-" + re.sub(r"\W", "-", block_id)
-        return self.page.locator(f'[data-block="{block_id}"], .{key}, [class*="{key}--"]').first
+        return self.page.locator(f'[data-block="{block_id}"]').or_(self._get_widget(block_id)).first
 
     def get_control(self, control_id, tags="input, select, textarea, button"):
         """Return the element that takes input. The ids `page-{name}` and `tab-{name}` are the navigation's."""
@@ -81,7 +80,7 @@ class AppDriver:
             return own_control.or_(self.get_block(group).get_by_role("radio", name=label, exact=True))
         if group == "upload":
             return own_control.or_(self.page.locator(f".st-key-{control_id}").locator(tags)).first
-        widget = self.get_block(control_id).locator(f":is({tags}):not(label *, .slider *)").filter(visible=True)
+        widget = self._get_widget(control_id).locator(f":is({tags}):not(label *)").filter(visible=True)
         return own_control.or_(widget).first
 
     def click_button(self, label):
@@ -160,12 +159,16 @@ class AppDriver:
                 element.click()
         return self.wait_until_idle()
 
+    def _get_widget(self, control_id):
+        key = "st-key-control-" + re.sub(r"\W", "-", control_id)
+        return self.page.locator(f'.{key}, [class*="{key}--"]')
+
     def _find_option_label(self, control_id, value):
         from tests.pages.frame_builder import request_chrome
 
         chrome = request_chrome(urlsplit(self.page.url).query, self.page.locator("html").get_attribute("lang"))
         blocks = iterate_blocks(create_column(chrome.navigation, chrome.tabs, chrome.toolbar))
-        options = [option for block in blocks if block.id == control_id for option in block.options]
+        options = [option for block in blocks if block.id == control_id for option in getattr(block, "options", ())]
         return next((option.label for option in options if option.value == value), value)
 
     def _record_external_request(self, request):

@@ -26,4 +26,6 @@ def test_an_ambiguous_file_asks_with_its_first_rows(open_app):
     expect(app.select_option("answer", "yolo_pose").page.get_by_test_id("roi-question")).to_contain_text("size")
     app.fill_field("dataset_size:answer", "100x100").click_button("Worst boxes")
     expect(app.get_block("worst")).to_contain_text("40, 30, 60, 70")
-    expect(app.click_button("×").page.get_by_test_id("roi-audit-result")).to_contain_text("of 3,000 boxes")
+    expect(app.click_control("remove-annotations-0").page.get_by_test_id("roi-audit-result")).to_contain_text(
+        "of 3,000 boxes"
+    )

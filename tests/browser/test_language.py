@@ -19,7 +19,7 @@ def test_each_visitor_has_their_own_language(open_app):
     expect(chinese.notices).to_contain_text("请输入四个数")
     expect(english.notices).to_contain_text("Give four numbers")
     chinese.go_back().upload_file("notes.png", b"not an image")
-    expect(chinese.notices.filter(has_text="notes.png 不是图像")).to_be_visible()
+    expect(chinese.notices.filter(has_text="notes.png 不是以下任何格式的图像")).to_be_visible()
 
     chinese.click_control("lang")
     assert chinese.link_parameters["lang"] == "en"

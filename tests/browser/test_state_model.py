@@ -148,9 +148,9 @@ def test_random_actions_keep_url_and_scene_consistent(open_app, seed):
                 action_names.append("restart_server")
             action = session.choose_action()
             action_names.append(action.__name__)
-            action()
             try:
+                action()
                 session.check_agreement()
-            except AssertionError as error:
+            except Exception as error:
                 error.add_note(f"After {', '.join(action_names)}")
                 raise

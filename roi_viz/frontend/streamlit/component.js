@@ -11,6 +11,7 @@ import { Uploader } from "./uploader.js";
 
 const LINK_DELAY_MS = 40;
 const STALE_DELAY_MS = 1000;
+const RERUN_INTERVAL_MS = 1500;
 const OFFLINE_DELAY_MS = 5000;
 
 class StreamlitHost {
@@ -52,6 +53,7 @@ class StreamlitHost {
     if (this.session.receiveData(component)) {
       this.route.isUsable = false;
       this.isRouteChecked = false;
+      if (isMounted) this.#sendLink({}); // the new session's first run lacked the tab's token
     } else if (component.data.has_token && !this.isRouteChecked) {
       this.isRouteChecked = true;
       this.route.checkRoute();
@@ -84,6 +86,8 @@ class StreamlitHost {
     const timers = [
       setTimeout(() => request.should_wait || this.viewer.markStale(), STALE_DELAY_MS),
       setTimeout(() => this.viewer.setOffline(true), OFFLINE_DELAY_MS),
+      // A restarted server ignores the viewer's fragment until the whole script has run.
+      setInterval(() => this.#sendLink({}), RERUN_INTERVAL_MS),
     ];
     try {
       return JSON.parse(await this.session.sendRequest({ frame: JSON.stringify(request) }));
@@ -128,12 +132,17 @@ class StreamlitHost {
     this.client.trackTask(this.linkDrawing.promise);
     this.linkTimer ??= setTimeout(() => {
       this.linkTimer = null;
-      this.session.sendLink(this.#link);
+      linkComponent.setStateValue("link", { ...this.#link, received_event_ids: this.session.eventIds });
     }, LINK_DELAY_MS);
   }
 }
 
 let host = null;
+let linkComponent = null;
+
+export function mountLink(component) {
+  linkComponent = component;
+}
 
 export function mountViewer(component) {
   (host ??= new StreamlitHost(component.data)).updateComponent(component);

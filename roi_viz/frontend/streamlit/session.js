@@ -1,13 +1,13 @@
 // Carries requests over Streamlit's session. roi_viz/app/client_session.py is the other end.
 //
-// The component's state lists every request that has no reply yet, and its data holds the replies. Streamlit merges
-// reruns and repeats the state after a reconnection, so no request is lost, and none needs a retry.
+// The component's state lists every request that has no reply yet, and its data holds the replies. So no request is lost
+// when Streamlit merges reruns, and any later run of the script answers those that a restart interrupted.
 import { RefusalError } from "../client.js";
 
 export class Session {
   paceMs = 0;
   #requests = new Map();
-  #eventIds = [];
+  eventIds = [];
   #requestCount = 0;
   #idPrefix = Math.random().toString(36).slice(2);
 
@@ -20,9 +20,9 @@ export class Session {
   receiveData(component) {
     const { session_id, replies, events, pace_ms } = component.data;
     const isNewSession = session_id !== this.sessionId;
-    const newEvents = Object.entries(events).filter(([id]) => !this.#eventIds.includes(id));
+    const newEvents = Object.entries(events).filter(([id]) => !this.eventIds.includes(id));
     Object.assign(this, { component, sessionId: session_id, paceMs: pace_ms });
-    this.#eventIds = Object.keys(events);
+    this.eventIds = Object.keys(events);
     for (const [id, { result, error }] of Object.entries(replies)) {
       const request = this.#requests.get(id);
       this.#requests.delete(id);
@@ -41,15 +41,9 @@ export class Session {
     });
   }
 
-  // A change of the link reruns the whole script, which redraws the widgets.
-  sendLink(link) {
-    this.component.setStateValue("link", link);
-    this.#sendState();
-  }
-
   #sendState() {
     const requests = Object.fromEntries([...this.#requests].map(([id, { message }]) => [id, message]));
     const { token, sessionId: session_id } = this;
-    this.component.setStateValue("inbox", { token, session_id, requests, received_event_ids: this.#eventIds });
+    this.component.setStateValue("inbox", { token, session_id, requests });
   }
 }
