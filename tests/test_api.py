@@ -1,6 +1,5 @@
 import io
 import json
-import urllib.request
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
@@ -8,6 +7,8 @@ import plotly.io
 import pytest
 
 import roi_viz as rv
+from roi_viz.app.client_session import ClientSession
+from roi_viz.app.server import find_server
 from roi_viz.io.samples import load_sample
 
 BOX = (30, 40, 200, 400)
@@ -96,10 +97,6 @@ def test_open_app_shows_the_same_values(arguments):
     result = rv.explain(load_sample("cat").pixels[:80, :120], (10.5, 9, 70, 61.25), **arguments)
     url = urlsplit(result.open_app(open_browser=False))
     assert dict(parse_qsl(url.query))["box"] == "10.5,9.0,70.0,61.25"
-    body = json.dumps({"token": "a" * 32, "query": url.query, "should_wait": True}).encode()
-    request = urllib.request.Request(
-        f"http://{url.netloc}{url.path}roi-viz/export/npz", body, {"Content-Type": "application/json"}
-    )
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-        arrays = np.load(io.BytesIO(response.read()))
+    session = ClientSession(find_server(url.path), token="tab", query=url.query)
+    arrays = np.load(io.BytesIO(session.build_export("npz")))
     np.testing.assert_array_equal(arrays["values"], result.values)

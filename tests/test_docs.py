@@ -54,7 +54,7 @@ def test_commands(command, tmp_path):
     base_path = "/roi" if "--server.baseUrlPath" in arguments else ""
     # The last address and port given are the ones that count.
     with harness.start_app([*arguments, "--server.address", "127.0.0.1"], cwd=directory) as server:
-        assert b"startViewer" in urllib.request.urlopen(f"{server.url}{base_path}/").read()
+        assert b"<title>Streamlit</title>" in urllib.request.urlopen(f"{server.url}{base_path}/").read()
         assert "Traceback" not in server.read_log()
 
 

@@ -79,6 +79,7 @@ class _BackgroundHost:
         secret = secrets.token_hex(12)
         SERVERS[secret] = server
         self._router.routes.append(mount := Mount(f"/{secret}", self._app))
+        server.loop = self._loop
         asyncio.run_coroutine_threadsafe(self._run_until_idle(secret, mount), self._loop)
         return f"http://127.0.0.1:{self._listener.getsockname()[1]}/{secret}/"
 

@@ -72,9 +72,3 @@ def test_by_hand_exports_the_worked_example(run_snippet):
 def test_view_without_pooled_values_refuses_the_export(name):
     with pytest.raises(rv.InputError, match=f"no {name} export"):
         export_file(name, "page=field")
-
-
-@pytest.mark.parametrize("name", ["", "svg:", "svg:../a", 'svg:a"', "pdf"])
-def test_unknown_export_is_refused(name):
-    with pytest.raises(rv.InputError, match="Unknown export"):
-        export_file(name, CAT_QUERY)

@@ -9,7 +9,7 @@ import pytest
 from roi_viz.i18n import use_language
 from roi_viz.pages.registry import PAGES
 from roi_viz.scene.blocks import iterate_blocks
-from roi_viz.scene.controls import Button
+from roi_viz.scene.controls import Button, Select
 from roi_viz.scene.text import Span
 from roi_viz.teaching.exercises.catalog import KINDS, generate_exercise
 from roi_viz.teaching.lessons import LESSONS
@@ -42,8 +42,8 @@ def iterate_texts(value, is_displayed=False):
         yield from [value] * is_displayed
     elif isinstance(value, Span):
         yield from (value.text, value.tooltip)
-    elif isinstance(value, Button) and value.appearance == "tab":
-        yield value.label  # its tooltip is the English term
+    elif isinstance(value, Select) and value.appearance == "tabs":
+        yield from (option.label for option in value.options)  # their tooltips are the English terms
     elif is_dataclass(value):
         for name, item in vars(value).items():
             yield from iterate_texts(item, name in TEXT_FIELDS)

@@ -1,5 +1,6 @@
 import json
 import re
+from ast import literal_eval
 from base64 import b64decode
 
 import numpy as np
@@ -52,7 +53,9 @@ def test_filtering_keeps_the_named_blocks_in_their_groups():
 
 def test_shapes_serialize_as_float32_and_closures_do_not_serialize():
     points = json.loads(serialize_json(shapes.build_boxes(styles.BOX, (1, 2, 3, 4.5))))["points"]
-    assert np.frombuffer(b64decode(points["base64"]), "<f4").reshape(points["shape"])[0, 2].tolist() == [3, 4.5]
+    assert np.frombuffer(b64decode(points["bdata"]), points["dtype"]).reshape(literal_eval(points["shape"]))[
+        0, 2
+    ].tolist() == [3, 4.5]
     with pytest.raises(TypeError, match="function"):
         serialize_json(Text("a", [lambda: None]))
 

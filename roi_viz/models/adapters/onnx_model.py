@@ -23,7 +23,7 @@ from roi_viz.models.adapters.preprocess import Preprocess
 from roi_viz.models.adapters.tracer import GeometryTracer, TracedTensor
 from roi_viz.models.features import FeatureMap
 from roi_viz.models.geometry import Backbone
-from roi_viz.models.preprocessing import ResizableImage, Resizing
+from roi_viz.models.preprocessing import ResizableImage, ResizeRuleLike, Resizing
 from roi_viz.models.sessions import Session
 
 NON_TENSOR_OPERATORS = ("SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceEmpty", "Optional", "Loop")
@@ -55,7 +55,7 @@ class OnnxAdapter(ModelAdapter):
 
     @override
     def run_backbone(
-        self, image: ResizableImage, backbone: Backbone, resize: str | None
+        self, image: ResizableImage, backbone: Backbone, resize: ResizeRuleLike | None
     ) -> tuple[Resizing, Backbone, FeatureMap]:
         key = image.key, image.size, backbone.layer, repr(resize)
         result = self._last_result.get(key) or super().run_backbone(image, backbone, resize)
