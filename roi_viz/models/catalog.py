@@ -1,5 +1,6 @@
 """The built-in architectures. One description gives both the geometry and the ONNX graph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -138,6 +139,11 @@ def get_architecture_backbone(name: str, layer: str | None = None) -> Backbone:
 def find_architecture_level(name: str, stride: int) -> Backbone | None:
     """Return the architecture `name` at the end of its stage of this stride, if it has one."""
     backbones = [get_architecture_backbone(name, layer) for layer in get_architecture_backbone(name).layer_names]
+    return find_stage_end(backbones, stride)
+
+
+def find_stage_end(backbones: Sequence[Backbone], stride: int) -> Backbone | None:
+    """Return the end of the stage of `stride`. `backbones` are one network, truncated at each of its layers."""
     candidates = [backbone for backbone in reversed(backbones) if backbone.stride == stride]
     # The outermost name wins: `layer2` rather than `layer2.3`, or `layer3.0.conv1` inside the next stage.
     return min(candidates, key=lambda backbone: backbone.layer.count("."), default=None)

@@ -8,11 +8,12 @@ import numpy as np
 
 from roi_viz.arrays import Array
 from roi_viz.errors import InputError, quote_value
-from roi_viz.i18n import gettext
+from roi_viz.i18n import gettext, mark_message
 from roi_viz.models.geometry import Backbone
 
 type Channel = int | str  # an index, or ALL_CHANNELS
 ALL_CHANNELS = "max"
+FILTERS_ORIGIN = mark_message("built-in filters, not learned")
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from roi_viz.i18n import mark_message
 from roi_viz.models import checkpoints, filters
 from roi_viz.models.catalog import get_architecture_backbone
 from roi_viz.models.checkpoint_catalog import check_has_weights, get_head_checkpoint
-from roi_viz.models.features import FeatureMap
+from roi_viz.models.features import FILTERS_ORIGIN, FeatureMap
 from roi_viz.models.geometry import Backbone
 from roi_viz.models.network import Network
 from roi_viz.models.predictions import ClassScore, find_prediction_obstacle, list_head_layers, rank_classes
@@ -103,7 +103,7 @@ class ModelRuntime:
         values = network.run(build_network_input(image, resizing, normalization)[None], progress)[0]
         if is_trained:
             return FeatureMap(values, mark_message("trained on ImageNet"))
-        return FeatureMap(values, mark_message("built-in filters, not learned"), filters.list_channel_names(backbone))
+        return FeatureMap(values, FILTERS_ORIGIN, filters.list_channel_names(backbone))
 
     def predict_classes(self, backbone: Backbone, pooled: Array, top_k: int = 5) -> Any:
         """Run the rest of the trained network on pooled features.

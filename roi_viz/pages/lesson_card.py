@@ -2,6 +2,7 @@
 
 from roi_viz.i18n import gettext
 from roi_viz.pages import settings
+from roi_viz.pages.detectors.parameters import STAGE
 from roi_viz.pages.inputs import Environment
 from roi_viz.pages.lesson_variables import build_lesson_variables
 from roi_viz.pages.links import get_step_state
@@ -18,9 +19,11 @@ from roi_viz.teaching.lessons import LESSONS, LessonStep
 def get_active_step(state: AppState) -> LessonStep | None:
     """Return the lesson's step, unless there is no lesson or the state shows another view than the step's."""
     name, number = state[settings.LESSON], state[settings.STEP]
-    if not name or get_tab(state) is not get_tab(get_step_state(name, number)):
+    if not name:
         return None
-    return LESSONS[name][number - 1]
+    step_state = get_step_state(name, number)
+    is_same_view = get_tab(state) is get_tab(step_state) and state[STAGE] == step_state[STAGE]
+    return LESSONS[name][number - 1] if is_same_view else None
 
 
 def build_lesson_menu() -> Menu:

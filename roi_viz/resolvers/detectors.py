@@ -53,7 +53,7 @@ def measure_timings(request: TimingsRequest, context: ResolverContext) -> Timing
     """Time both detectors on the central half of the image, once their weights are loaded."""
     features, runtime = context.resolve_input(request.features), context.runtime
     image, resizing, backbone = features.image, features.resizing, features.backbone
-    is_trained, (height, width) = request.features.source == "trained", image.size
+    height, width = image.size
     box = width / 4, height / 4, 3 * width / 4, 3 * height / 4
 
     def run_on_crop() -> None:
@@ -62,7 +62,7 @@ def measure_timings(request: TimingsRequest, context: ResolverContext) -> Timing
             runtime.classify_crop(backbone.name, crop)
         else:
             crop_image = SourceImage(np.moveaxis(crop, 0, -1).astype(np.uint8), (CROP_SIDE, CROP_SIDE), "")
-            runtime.compute_features(crop_image, compute_resizing(crop_image.size, "none"), backbone, is_trained)
+            runtime.compute_features(crop_image, compute_resizing(crop_image.size, "none"), backbone, True)
 
     def run_on_map() -> None:
         values = Explanation(
@@ -82,7 +82,7 @@ def measure_timings(request: TimingsRequest, context: ResolverContext) -> Timing
 
     # The median discards the first run of each, which may load weights.
     crop_seconds, pooled_seconds = (measure_seconds(run, REPEAT_COUNT) for run in (run_on_crop, run_on_map))
-    backbone_seconds = measure_seconds(lambda: runtime.compute_features(image, resizing, backbone, is_trained), 1)
+    backbone_seconds = measure_seconds(lambda: runtime.compute_features(image, resizing, backbone, True), 1)
     return Timings(backbone_seconds, crop_seconds, pooled_seconds)
 
 

@@ -325,6 +325,13 @@ LESSON_TEXTS = {
                     "{center_shift:method=roi_align&aligned=1}. <b>Try it:</b> choose RoIAlign, aligned."
                 ),
             ),
+            "detector": (
+                mark_message("What rounding costs a detector"),
+                mark_message(
+                    "One trained detector, with RoIAlign and with RoIPool. Compare AP50, which accepts a loose box, "
+                    "with AP75 and the masks. <b>Try it:</b> click a small object, then choose the retrained model."
+                ),
+            ),
         },
     ),
     "confusions": LessonText(
@@ -393,8 +400,9 @@ LESSON_TEXTS = {
             "sppnet": (
                 mark_message("SPP-net shares the feature map"),
                 mark_message(
-                    "The backbone runs once. <box>The box</box> is cut into 1, 4 and 16 bins on the map, and their "
-                    "maxima make a vector of fixed length. <b>Try it:</b> resize the box; the vector stays as long."
+                    "The backbone runs once. <box>The box</box> is cut into 1, 4, 9 and 36 bins on the map, and their "
+                    "50 maxima make a vector of fixed length. <b>Try it:</b> resize the box; the vector stays as "
+                    "long."
                 ),
             ),
             "fast rcnn": (
@@ -408,8 +416,8 @@ LESSON_TEXTS = {
             "faster rcnn": (
                 mark_message("Faster R-CNN proposes its own boxes"),
                 mark_message(
-                    "Searching for boxes was now the slowest part. Each cell therefore gets nine <i>anchors</i>, "
-                    "which a small network scores and corrects. <b>Try it:</b> make <box>the box</box> tall, and see "
+                    "Searching for boxes was now the slowest part. Each cell therefore gets a few <i>anchors</i>, "
+                    "which a small network scores and corrects. <b>Try it:</b> make <box>the box</box> wide, and see "
                     "another anchor match."
                 ),
             ),
@@ -423,17 +431,106 @@ LESSON_TEXTS = {
             "fpn": (
                 mark_message("FPN gives small boxes a finer map"),
                 mark_message(
-                    "At stride 16 a small object has only a cell or two. A feature pyramid has four strides, and the "
-                    "size of <box>the box</box> chooses one: here level {pyramid_level}. <b>Try it:</b> draw a box "
-                    "around the smallest cup."
+                    "At stride 16 a small object has only a cell or two. A feature pyramid has several strides, and "
+                    "the size of <box>the box</box> chooses one. <b>Try it:</b> draw a box around the car."
                 ),
             ),
             "mask rcnn": (
                 mark_message("Mask R-CNN needs exact positions"),
                 mark_message(
-                    "A mask is predicted on a small grid and stretched back over <box>the box</box>, so rounding "
-                    "would shift it. RoIAlign does not round. This mask only stands in for a trained one. <b>Try "
-                    "it:</b> move the box."
+                    "A mask is predicted on a small grid and stretched back over the box, so rounding would shift it. "
+                    "RoIAlign does not round. <b>Try it:</b> move <box>the box</box> onto the tree."
+                ),
+            ),
+        },
+    ),
+    "pipeline": LessonText(
+        mark_message("Inside a trained detector"),
+        "Ren et al. 2015 (arXiv 1506.01497); He et al. 2017 (arXiv 1703.06870)",
+        {
+            "overview": (
+                mark_message("From anchors to masks"),
+                mark_message(
+                    "This small Mask R-CNN knows only drawn scenes. The strip counts its boxes: thousands of anchors "
+                    "become a few detections. <b>Try it:</b> click a detection to see where it came from."
+                ),
+            ),
+            "anchors": (
+                mark_message("Every cell scores its anchors"),
+                mark_message(
+                    "An <i>anchor</i> is a fixed box, and each cell has the same few. The network gives each an "
+                    "<i>objectness</i>. Fine levels answer to small objects. <b>Try it:</b> click a bright cell."
+                ),
+            ),
+            "regression": (
+                mark_message("Regression moves them onto objects"),
+                mark_message(
+                    "No anchor fits exactly, so the network also predicts a shift and a scaling for each. The best "
+                    "anchors gather on the objects. <b>Try it:</b> click another anchor."
+                ),
+            ),
+            "proposal nms": (
+                mark_message("NMS removes near-duplicates"),
+                mark_message(
+                    "<i>Non-maximum suppression</i> keeps the best box, drops those whose IoU with it is too high, "
+                    "and repeats. The best survivors are the <i>proposals</i>. <b>Try it:</b> press Play."
+                ),
+            ),
+            "pooling": (
+                mark_message("Each proposal is pooled"),
+                mark_message(
+                    "The size of <box>the proposal</box> chooses a level, and RoIAlign samples its cells on a fixed "
+                    "grid. The heads see nothing else. <b>Try it:</b> draw a small box, and see the level change."
+                ),
+            ),
+            "classes": (
+                mark_message("The box head names it"),
+                mark_message(
+                    "From the pooled values it scores every class, and the background. <b>Try it:</b> drag <box>the "
+                    "box</box> slowly off the object, and see when the background takes over."
+                ),
+            ),
+            "refinement": (
+                mark_message("And corrects it again"),
+                mark_message(
+                    "The head sees the whole box, so its deltas are more precise than the first stage's. <b>Try "
+                    "it:</b> move <box>the box</box> a little; the refined box stays on the object."
+                ),
+            ),
+            "nms": (
+                mark_message("One box for each object"),
+                mark_message(
+                    "Several proposals are refined onto the same object, so NMS runs again within each class. <b>Try "
+                    "it:</b> raise the threshold to 0.95, and see duplicates survive."
+                ),
+            ),
+            "masks": (
+                mark_message("A mask for each detection"),
+                mark_message(
+                    "The mask head predicts a small square of probabilities, which is stretched over the refined box "
+                    "and cut at 0.5. <b>Try it:</b> click another object."
+                ),
+            ),
+            "training": (
+                mark_message("What training asks"),
+                mark_message(
+                    "An anchor is positive if its IoU with an object is high, or if it is that object's best. It is "
+                    "negative if the IoU is low, and otherwise ignored. <b>Try it:</b> switch to the proposals."
+                ),
+            ),
+            "evaluation": (
+                mark_message("How a detector is scored"),
+                mark_message(
+                    "Going down the scores, <i>precision</i> is the fraction of detections that are correct, and "
+                    "<i>recall</i> the fraction of objects found. AP is the area under that curve. <b>Try it:</b> "
+                    "change the IoU."
+                ),
+            ),
+            "comparison": (
+                mark_message("Why RoIAlign"),
+                mark_message(
+                    "RoIPool still finds the objects, but its boxes and masks are less precise. Retraining wins back "
+                    "only a part. <b>Try it:</b> click an object to zoom in, then choose the retrained model."
                 ),
             ),
         },

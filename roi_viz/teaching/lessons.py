@@ -16,6 +16,10 @@ _PEAKED_BACKWARD_LINK = (
     "&matrix=[[1,2,3,4,3,2,1,0],[2,3,4,5,4,3,2,1],[3,4,9,6,5,4,3,2],[2,3,4,5,4,3,2,1],[1,2,3,4,3,2,1,0]]"
 )
 _DETECTORS_LINK = f"{LANDING_LINK}&page=detectors"
+_DRAWN_LINK = "page=detectors&image=scene"
+_COMPARISON_LINK = f"{PIPELINE_LINK}&stage=comparison"
+_COMPARISON = ("image", "roi-pool", "ap", "retrained")
+_NMS_STEP = ("image", "ious")
 _COUNTING_LINK = "page=hand&matrix=count8&hand_method=roi_pool"
 
 
@@ -100,6 +104,7 @@ LESSONS: dict[str, tuple[LessonStep, ...]] = {
         LessonStep(
             "aligned", "page=quantization&box=215,470,335,548&method=roi_align", ("image", "close-up"), ("method",)
         ),
+        LessonStep("detector", _COMPARISON_LINK, _COMPARISON),
     ),
     "confusions": (
         LessonStep("halves", f"{_COUNTING_LINK}&region=1,1,5,5&hand_stride=2&hand_grid=2x2&bin=1", _FORWARD),
@@ -127,9 +132,25 @@ LESSONS: dict[str, tuple[LessonStep, ...]] = {
             f"{_DETECTORS_LINK}&tab=fast_rcnn",
             ("pipeline", "image", "prediction-group", "times"),
         ),
-        LessonStep("faster rcnn", f"{_DETECTORS_LINK}&tab=faster_rcnn", ("pipeline", "image", "anchors", "anchor-iou")),
+        LessonStep("faster rcnn", f"{_DRAWN_LINK}&tab=faster_rcnn", ("pipeline", "image", "close-up", "anchor-iou")),
         LessonStep("rfcn", f"{_DETECTORS_LINK}&tab=rfcn", ("pipeline", "image", "score-maps", "output")),
-        LessonStep("fpn", f"{_DETECTORS_LINK}&tab=fpn&image=objects&box=70,322,330,561", ("image", "levels")),
-        LessonStep("mask rcnn", f"{_DETECTORS_LINK}&tab=mask_rcnn", ("pipeline", "image", "pooled", "mask")),
+        LessonStep("fpn", f"{_DRAWN_LINK}&tab=fpn&box=296,205,544,440", ("image", "levels")),
+        LessonStep(
+            "mask rcnn", f"{_DRAWN_LINK}&tab=mask_rcnn&box=296,205,544,440", ("pipeline", "image", "pooled", "close-up")
+        ),
+    ),
+    "pipeline": (
+        LessonStep("overview", PIPELINE_LINK, ("pipeline", "image", "close-up", "new-scene")),
+        LessonStep("anchors", f"{PIPELINE_LINK}&stage=anchors", ("image", "levels")),
+        LessonStep("regression", f"{PIPELINE_LINK}&stage=proposals", ("image", "regressed", "conclusion")),
+        LessonStep("proposal nms", f"{PIPELINE_LINK}&stage=proposal_nms&nms_step=1", (*_NMS_STEP, "nms_step")),
+        LessonStep("pooling", f"{PIPELINE_LINK}&stage=pooling", _IMAGE_AND_MAP),
+        LessonStep("classes", f"{PIPELINE_LINK}&stage=classes", ("image", "prediction")),
+        LessonStep("refinement", f"{PIPELINE_LINK}&stage=refinement", ("image", "close-up", "conclusion")),
+        LessonStep("nms", f"{PIPELINE_LINK}&stage=nms", (*_NMS_STEP, "nms_threshold")),
+        LessonStep("masks", f"{PIPELINE_LINK}&stage=masks", ("image", "mask", "close-up")),
+        LessonStep("training", f"{PIPELINE_LINK}&stage=training", ("image", "target-table", "targets")),
+        LessonStep("evaluation", f"{PIPELINE_LINK}&stage=evaluation", ("image", "precision-recall", "ap", "match_iou")),
+        LessonStep("comparison", _COMPARISON_LINK, _COMPARISON),
     ),
 }

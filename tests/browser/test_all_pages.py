@@ -29,7 +29,7 @@ def test_every_tab_is_legible_drawn_by_plotly_and_fits_the_window(open_app, size
         x_overflow, y_overflow = app.measure_overflow()
         if x_overflow or (y_overflow and size[0] > 760) or app.page.evaluate(MEASURE_PAGE)["minFontSize"] < 12:
             failures.append((page_name, tab_name))
-    assert (failures, tab_count) == ([], sum(len(page.tabs) for page in PAGES.values()) - 1)
+    assert (failures, tab_count) == ([], sum(len(page.tabs) for page in PAGES.values()))
 
 
 def test_a_proposal_is_chosen_and_audited(open_app):
@@ -42,8 +42,8 @@ def test_a_proposal_is_chosen_and_audited(open_app):
 
 
 def test_a_detector_follows_a_drag(open_app):
-    app = open_app("page=detectors&tab=fpn&backbone=resnet18&box=0,0,500,500")
-    expect(app.page.get_by_test_id("roi-conclusion")).to_contain_text("P5")
+    app = open_app("page=detectors&tab=fpn&box=0,0,500,500")
+    expect(app.page.get_by_test_id("roi-conclusion")).to_contain_text("P4")
     app.drag_pointer((500, 500), (60, 60), release=False)
     expect(app.page.get_by_test_id("roi-conclusion")).to_contain_text("P2")
 

@@ -19,6 +19,7 @@ from roi_viz.pages.protocol import FrameRequest
 from roi_viz.pages.registry import PAGES
 from roi_viz.pages.sources import get_backbone
 from roi_viz.resolvers.user_model import load_user_model
+from roi_viz.scene.blocks import iterate_blocks
 from roi_viz.scene.serialization import serialize_json
 from tests.export.exporting import ENVIRONMENT, LocalContext
 from tests.models.adapters.onnx_models import make_stem, save_branching_model, save_model
@@ -133,7 +134,8 @@ def test_the_detector_view_shows_what_explain_detector_gives(query, options):
     assert [(bar.label, bar.fraction) for bar in bars] == [
         (score.label, pytest.approx(score.probability)) for score in detection.scores
     ]
-    np.testing.assert_allclose(blocks["image"].shapes[-2].points[0, [0, 2]].ravel(), detection.refined_box, atol=1e-3)
+    image_panel = next(block for block in iterate_blocks(frame.body) if block.id == "image")
+    np.testing.assert_allclose(image_panel.shapes[-2].points[0, [0, 2]].ravel(), detection.refined_box, atol=1e-3)
     assert ("changes the pooled values by" in read_text(frame.body)) == ("model_method" in query)
     explore_link = blocks["conclusion"].paragraphs[1].text[-1]
     explored = index_blocks(request_frame(source, frame.query, changes=explore_link.changes))

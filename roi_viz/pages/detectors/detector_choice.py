@@ -89,7 +89,7 @@ def list_image_notices(state: AppState, environment: Environment) -> list[str]:
 
 
 def build_detector_select(state: AppState, environment: Environment, offers_user_model: bool = True) -> Select:
-    template = gettext("Built-in, trained with {method}")
+    template = gettext("Built-in ({method})")
     options = [Option(name, template.format(method=method.title)) for name, method in BUILTIN_MODELS.items()]
     if offers_user_model and isinstance(environment.model, UserDetector):
         options.insert(0, Option(USER_MODEL, gettext("Your detector"), {DETECTOR.name: ""}))

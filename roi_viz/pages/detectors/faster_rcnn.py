@@ -1,113 +1,121 @@
-"""Faster R-CNN: the anchors at the cell under the box's center (Ren et al. 2015)."""
+"""Faster R-CNN: the anchors nearest to the box's center, and their objectness (Ren et al. 2015)."""
 
-from dataclasses import replace
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from roi_viz.arrays import Array, Box, sort_corners
-from roi_viz.detection.anchors import generate_cell_anchors
+from roi_viz.arrays import Array, sort_corners
+from roi_viz.detection.anchors import AnchorGrid, generate_cell_anchors
 from roi_viz.detection.box_coding import encode_boxes
 from roi_viz.detection.iou import compute_box_iou
-from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext, mark_message
+from roi_viz.models.detectors.builtin import LEVEL_STRIDES, RESIZE_RULE
 from roi_viz.models.detectors.config import DetectorConfig
-from roi_viz.pages import overlays, panels, sources
-from roi_viz.pages.detectors import shared
-from roi_viz.pages.inputs import Inputs
+from roi_viz.models.preprocessing import Resizing, compute_resizing
+from roi_viz.pages import panels, sources
+from roi_viz.pages.detectors import detector_choice, shared
+from roi_viz.pages.detectors.pipeline import figures
+from roi_viz.pages.detectors.pipeline.first_stage import format_deltas
+from roi_viz.pages.detectors.pipeline.view import PipelineView
+from roi_viz.pages.inputs import Environment, InputRequest, Inputs
 from roi_viz.pages.page import Tab
 from roi_viz.pages.state import AppState
 from roi_viz.scene import styles
-from roi_viz.scene.axes import compute_view_around
-from roi_viz.scene.blocks import Panel, Paragraph, PipelineNode, Scene
-from roi_viz.scene.formatting import format_signed, format_size
-from roi_viz.scene.rasters import Heatmap
+from roi_viz.scene.blocks import Paragraph, PipelineNode, Scene, Table, TableRow
+from roi_viz.scene.formatting import format_size
 from roi_viz.scene.shapes import build_boxes
-from roi_viz.scene.text import highlight_color
 
-ANCHORS = styles.PROPOSALS
-BEST_ANCHOR = styles.SECOND_BOX
-ANCHOR_SIZES = (128, 256, 512)  # the paper's, in network-input pixels
-ANCHOR_RATIOS = (0.5, 1, 2)  # height / width
-RATIO_LABELS = ("2:1", "1:1", "1:2")  # width to height, in the order of `ANCHOR_RATIOS`
+BEST_ANCHOR = styles.Style(figures.ANCHOR.color, 3)
+LISTED_ANCHOR_COUNT = 5
+
+
+def declare_inputs(state: AppState, environment: Environment) -> Sequence[InputRequest[Any]]:
+    return detector_choice.declare_pipeline(state, environment) if environment.has_server else []
 
 
 def build_scene(state: AppState, inputs: Inputs) -> Scene:
-    explanation = sources.build_explanation(state, inputs)
-    roi, factors = explanation.roi, explanation.resizing.factors
-    x1, y1, x2, y2 = box = sort_corners(roi.box)
-    cell = panels.clamp_cell((int((y1 + y2) / 2 / roi.stride), int((x1 + x2) / 2 / roi.stride)), roi.map_size)
-    center = (np.array(cell[::-1] * 2) + 0.5) * roi.stride
-    anchor_boxes = center + generate_cell_anchors(ANCHOR_SIZES, ANCHOR_RATIOS).swapaxes(0, 1)
-    overlaps = compute_box_iou(anchor_boxes, np.array(box))
-    best = divmod(int(overlaps.argmax()), overlaps.shape[1])
+    view, drawn_box = PipelineView(state, inputs), sources.get_box(state, inputs.environment)
+    result = inputs.get(view.request)  # the static site has no detector, and shows only the geometry
+    resizing = result.pyramid.resizing if result else compute_resizing(view.image.size, RESIZE_RULE)
+    grids = result.anchors.grids if result else _create_builtin_grids(view.config, resizing)
+    box = np.array(sort_corners(drawn_box)) * resizing.factors
+    indices = [_find_nearest_anchors(grid, box) for grid in grids]
+    anchors = np.concatenate([grid.build_boxes(each) for grid, each in zip(grids, indices, strict=True)])
+    levels = [figures.format_level(grid.strides[1]) for grid in grids for _ in grid.cell_anchors]
+    ious, outlines = compute_box_iou(anchors.astype(float), box), anchors / resizing.factors
+    order = np.argsort(-ious, kind="stable")[:LISTED_ANCHOR_COUNT].tolist()
+    objectness = result.anchors.objectness[np.concatenate(indices)] if result else None
 
-    cell_outline = build_boxes(styles.CELL, overlays.get_cell_box(cell) * explanation.cell_size)
-    best_outline = build_boxes(BEST_ANCHOR, anchor_boxes[best] / factors)
-    corners = (anchor_boxes / factors).reshape(-1, 2)
-    anchors_panel = Panel(
-        "anchors",
-        gettext("2. The nine anchors of its cell"),
-        compute_view_around((*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()), 1, 4),
-        [build_boxes(ANCHORS, corners), build_boxes(styles.BOX, explanation.box), best_outline, cell_outline],
-        panels.get_image_layer(explanation),
-        subtitle=gettext("row {row}, column {column}").format(row=cell[0], column=cell[1]),
-        weight=0.67,
+    best_outline = build_boxes(BEST_ANCHOR, outlines[order[0]])
+    close_up = figures.build_close_up(
+        view.image,
+        gettext("2. The anchors at its center"),
+        gettext("of the nearest cell on each level"),
+        outlines,
+        [build_boxes(styles.PROPOSALS, outlines), build_boxes(styles.BOX, drawn_box), best_outline],
     )
-    figures = [
-        shared.build_image_panel(explanation, [best_outline, cell_outline]),
-        anchors_panel,
-        _build_iou_panel(overlaps, best),
+    rows = [
+        TableRow(
+            [levels[index], f"{ious[index]:.3f}", "–" if objectness is None else f"{objectness[index]:.3f}"],
+            is_highlighted=index == order[0],
+        )
+        for index in order
     ]
-    anchor_count = overlaps.size * roi.map_size[0] * roi.map_size[1]
-    note = gettext(
-        "The network scores and corrects all {count:,} anchors, and the best become the proposals. No trained proposal "
-        "network is available here, so only the geometry is shown."
-    )
-    conclusion = [
-        _describe_match(anchor_boxes[best], box, float(overlaps[best])),
-        Paragraph(note.format(count=anchor_count), "note"),
+    headings = [gettext("Level"), "IoU", gettext("Objectness")]
+    table = Table("anchor-iou", headings, rows, gettext("3. The best matches of the box"), 0.67)
+    anchor_count = sum(math.prod(grid.shape) for grid in grids)
+    nodes = [
+        PipelineNode(gettext("Image"), format_size((3, *resizing.padded_size))),
+        PipelineNode(gettext("Backbone, once"), ", ".join(dict.fromkeys(levels))),
+        PipelineNode(gettext("Scores and corrections of anchors"), f"{anchor_count:,} × (1 + 4)", is_highlighted=True),
+        PipelineNode(gettext("Best proposals"), f"{view.config.settings.proposal_count:,} × 4"),
+        PipelineNode(gettext("Pooling, each box"), format_size(view.config.poolers["box"].grid)),
     ]
-    return shared.compose_scene(_list_nodes(explanation, overlaps.size), figures, conclusion)
+    image = panels.build_box_panel(view.image, drawn_box, [best_outline], gettext("1. A box on the image"))
+    conclusion = _describe_match(view.config, anchors[order[0]], box, float(ious[order[0]]))
+    return shared.compose_detector_scene(state, inputs, nodes, [image, close_up, table], conclusion)
 
 
-def _list_nodes(explanation: Explanation, anchor_count: int) -> list[PipelineNode]:
-    shape = f"{anchor_count} × (2 + 4) × {format_size(explanation.roi.map_size)}"
-    return [
-        *shared.list_backbone_nodes(explanation),
-        PipelineNode(gettext("Scores and corrections of anchors"), shape, is_highlighted=True),
-        PipelineNode(gettext("Best proposals"), "300 × 4"),
-        PipelineNode(gettext("RoIPool, each box"), shared.format_map_shape(explanation, (7, 7))),
-    ]
+def _create_builtin_grids(config: DetectorConfig, resizing: Resizing) -> list[AnchorGrid]:
+    (height, width), grids = resizing.padded_size, []
+    for (name, stride), sizes, ratios in zip(
+        LEVEL_STRIDES.items(), config.anchor_sizes, config.anchor_ratios, strict=True
+    ):
+        cell_anchors = generate_cell_anchors(tuple(sizes), tuple(ratios)).reshape(-1, 4)
+        grids.append(AnchorGrid(name, (height // stride, width // stride), (stride, stride), cell_anchors, 0))
+    return grids
 
 
-def _build_iou_panel(overlaps: Array, best: tuple[int, int]) -> Panel:
-    panel = panels.build_output_panel(Heatmap(overlaps, 0, 1), None, gettext("3. Their IoU with the box"), "anchor-iou")
-    return replace(
-        panel,
-        shapes=[*panel.shapes, build_boxes(BEST_ANCHOR, overlays.get_cell_box(best))],
-        subtitle=gettext("by size in input pixels, and width:height"),
-        description="",
-        x_ticks=[(index + 0.5, label) for index, label in enumerate(RATIO_LABELS)],
-        y_ticks=[(index + 0.5, str(scale)) for index, scale in enumerate(ANCHOR_SIZES)],
-        weight=0.67,
-    )
+def _find_nearest_anchors(grid: AnchorGrid, box: Array) -> Array:
+    """Return the anchors of the cell nearest to the center of `box`. No other cell's have a higher IoU with it."""
+    row, column = ((box[1::-1] + box[:1:-1]) / 2 / grid.strides).round().astype(int).tolist()
+    return grid.get_cell_indices(panels.clamp_cell((row, column), grid.map_size))
 
 
-def _describe_match(anchor: Array, box: Box, iou: float) -> Paragraph:
+def _describe_match(config: DetectorConfig, anchor: Array, box: Array, iou: float) -> Paragraph:
     if iou == 0:
-        return shared.describe_result(gettext("No anchor of this cell overlaps <box>the box</box>."))
-    if iou > DetectorConfig.anchor_matching.positive_iou:
+        return shared.describe_result(gettext("No anchor overlaps <box>the box</box>."))
+    rule = config.anchor_matching
+    if iou >= rule.positive_iou:
         template = gettext(
-            "<anchor>The best anchor</anchor> has an IoU of <b>{iou:.2f}</b> with <box>the box</box>, above 0.7, so "
-            "training would count it as an object, with the correction (tx, ty, tw, th) = ({targets})."
+            "<anchor>The best anchor</anchor> has an IoU of <b>{iou:.3f}</b> with <box>the box</box>, at least "
+            "{threshold:g}. Training would count it as positive, with the target (dx, dy, dw, dh) = {deltas}."
+        )
+    elif rule.promotes_best:
+        template = gettext(
+            "<anchor>The best anchor</anchor> has an IoU of <b>{iou:.3f}</b> with <box>the box</box>, under "
+            "{threshold:g}. But an object's best anchor is always positive, with the target "
+            "(dx, dy, dw, dh) = {deltas}."
         )
     else:
         template = gettext(
-            "<anchor>The best anchor</anchor> has an IoU of only <b>{iou:.2f}</b> with <box>the box</box>, not above "
-            "0.7. To match it, it needs the correction (tx, ty, tw, th) = ({targets})."
+            "<anchor>The best anchor</anchor> has an IoU of <b>{iou:.3f}</b> with <box>the box</box>, under "
+            "{threshold:g}, so this model would not count it as positive."
         )
-    targets = ", ".join(map(format_signed, encode_boxes(np.array(box), anchor).tolist()))
-    return shared.describe_result(template, iou=iou, targets=targets, anchor=highlight_color(BEST_ANCHOR.color))
+    values = {"iou": iou, "deltas": format_deltas(encode_boxes(box, anchor))}
+    return figures.describe_stage(template, threshold=rule.positive_iou, **values)
 
 
 FASTER_RCNN_TAB = Tab(
@@ -116,7 +124,6 @@ FASTER_RCNN_TAB = Tab(
     mark_message("Faster R-CNN (2015) replaced the slow search for boxes: the map proposes them."),
     mark_message("Resize the box."),
     build_scene,
-    shared.build_toolbar,
-    sources.declare_features,
-    normalize_state=sources.normalize_selection,
+    shared.build_detector_toolbar,
+    declare_inputs,
 )

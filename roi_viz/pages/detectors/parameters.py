@@ -59,7 +59,7 @@ PROPOSAL_COUNT = Parameter(
 
 TRAINED_BOXES = Parameter("targets", mark_message("Show"), "anchors", create_choice_codec(("anchors", "proposals")))
 MATCHING_IOU = Parameter(
-    "match_iou", mark_message("IoU of a match"), "0.75", create_choice_codec([f"{iou:.2g}" for iou in IOU_THRESHOLDS])
+    "match_iou", mark_message("IoU of a match"), "0.9", create_choice_codec([f"{iou:.2g}" for iou in IOU_THRESHOLDS])
 )
 RETRAINED = Parameter("retrained", mark_message("Retrained"), False, codecs.FLAG_CODEC)
 PYRAMID = Parameter("pyramid", mark_message("Levels"), "", create_choice_codec(("", "detector", "backbone")))

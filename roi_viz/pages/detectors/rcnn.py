@@ -90,7 +90,7 @@ def _get_prediction_requests(state: AppState, environment: Environment) -> tuple
 
 def _get_timings_request(state: AppState, environment: Environment) -> TimingsRequest | None:
     features = sources.get_features_request(state, environment)
-    if not environment.has_server or features.source == "own" or features.backbone == "model":
+    if not environment.has_server or features.source != "trained":
         return None
     return TimingsRequest(features, state[settings.GRID], bool(_get_prediction_requests(state, environment)))
 
@@ -110,6 +110,7 @@ def _compose_comparison(
     state: AppState, inputs: Inputs, explanation: Explanation, nodes: Sequence[PipelineNode], figure: Panel
 ) -> Scene:
     table, conclusion = _build_timings(state, inputs)
+    conclusion += shared.describe_filters(explanation)
     comparison = create_column(_build_predictions(state, inputs), table, weight=1.05)
     return shared.compose_scene(nodes, [shared.build_image_panel(explanation), figure, comparison], conclusion)
 
@@ -126,12 +127,13 @@ def _build_predictions(state: AppState, inputs: Inputs) -> Block:
     return Group("column", [Group("strip", bars), note], "prediction-group")
 
 
-def _build_timings(state: AppState, inputs: Inputs) -> tuple[Table | None, list[Paragraph]]:
+def _build_timings(state: AppState, inputs: Inputs) -> tuple[Table, list[Paragraph]]:
     request = _get_timings_request(state, inputs.environment)
-    if request is None:
-        return None, [Paragraph(gettext("Times are measured only in the full app, for a built-in backbone."))]
     labels = [gettext("Once"), gettext("Each box"), gettext("{count:,} boxes").format(count=PROPOSAL_COUNT)]
     headings = [gettext("Time"), "R-CNN", "Fast R-CNN"]
+    if request is None:
+        reason = Paragraph(gettext("Times are measured only in the full app, for a backbone with trained weights."))
+        return Table("times", headings, [TableRow([label, "–", "–"]) for label in labels]), [reason]
     if (timings := inputs.get(request)) is None:
         rows = [TableRow([label, "…", "…"]) for label in labels]
         return Table("times", headings, rows), [Paragraph(str(inputs.errors.get(request, gettext(request.label))))]

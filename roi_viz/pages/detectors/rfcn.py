@@ -61,7 +61,11 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
         "are available here, so nine of the backbone's channels stand in, and the vote is not a class score."
     )
     vote = panels.create_cell_formatter(heatmap)(float(values.mean()))
-    conclusion = [shared.describe_result(result, vote=vote), Paragraph(note, "note")]
+    conclusion = [
+        shared.describe_result(result, vote=vote),
+        Paragraph(note, "note"),
+        *shared.describe_filters(explanation),
+    ]
     return shared.compose_scene(
         nodes, [shared.build_image_panel(explanation), score_maps, _build_output(heatmap)], conclusion
     )

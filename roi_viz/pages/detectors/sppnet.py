@@ -17,8 +17,14 @@ from roi_viz.scene.formatting import format_size
 from roi_viz.scene.rasters import Heatmap
 from roi_viz.scene.shapes import build_boxes
 
-# The side of each grid, and the style that links it to its part of the vector.
-LEVEL_STYLES = {1: styles.Style(styles.ORANGE), 2: styles.Style(styles.PINK), 4: styles.Style(styles.SKY)}
+# The side of each grid of the paper's detector, and the style that links it to its part of the vector.
+LEVEL_STYLES = {
+    1: styles.Style(styles.ORANGE),
+    2: styles.Style(styles.PINK),
+    3: styles.Style(styles.GREEN),
+    6: styles.Style(styles.SKY),
+}
+VECTOR_SHAPE = (2, 25)  # the 50 values in two rows, so that their numbers fit
 
 
 def build_scene(state: AppState, inputs: Inputs) -> Scene:
@@ -38,26 +44,27 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
         for side, roi in rois.items()
     ]
     vector = np.concatenate([roi.values.ravel() for roi in rois.values()])
-    heatmap = replace(Heatmap.from_plane(explanation.roi.plane), values=vector[None])
-    vector_panel = panels.build_output_panel(heatmap, None, gettext("3. All maxima in one row"), "vector")
-    stops = np.cumsum([side**2 for side in rois]).tolist()
+    heatmap = replace(Heatmap.from_plane(explanation.roi.plane), values=vector.reshape(VECTOR_SHAPE))
+    vector_panel = panels.build_output_panel(heatmap, None, gettext("3. All maxima in one vector"), "vector")
+    sides = np.repeat(list(rois), np.square(list(rois))).reshape(VECTOR_SHAPE)
+    inset = np.array([0.04, 0.04, -0.04, -0.04])
     outlines = [
-        build_boxes(style, (stop - side**2 + 0.04, 0.04, stop - 0.04, 0.96))
-        for (side, style), stop in zip(LEVEL_STYLES.items(), stops, strict=True)
+        build_boxes(style, overlays.list_mask_boxes(sides == side, vector_panel.view) + inset)
+        for side, style in LEVEL_STYLES.items()
     ]
     channel = explanation.feature_map.get_channel_name(explanation.channel)
     pyramid = create_column(
-        shared.build_heading("pyramid-heading", gettext("2. The same cells, cut three ways"), channel),
+        shared.build_heading("pyramid-heading", gettext("2. The same cells, cut four ways"), channel),
         Group("strip", close_ups, "pyramid"),
         replace(vector_panel, shapes=[*vector_panel.shapes, *outlines]),
-        weight=1.65,
+        weight=2.2,
     )
 
     channel_count, (x1, y1, x2, y2) = explanation.feature_map.channel_count, rois[1].cells
     length = channel_count * len(vector)
     nodes = [
         *shared.list_backbone_nodes(explanation),
-        PipelineNode(gettext("Pyramid, each box"), f"{channel_count} × (1 + 4 + 16)", is_highlighted=True),
+        PipelineNode(gettext("Pyramid, each box"), f"{channel_count} × (1 + 4 + 9 + 36)", is_highlighted=True),
         PipelineNode(gettext("Fully connected layers"), gettext("{count:,} inputs").format(count=length)),
     ]
     result = gettext(
@@ -67,6 +74,7 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     conclusion = [
         shared.describe_result(result, rows=y2 - y1 + 1, columns=x2 - x1 + 1, bin_count=len(vector), length=length),
         Paragraph(gettext("No trained layers for this vector are available here, so there are no scores."), "note"),
+        *shared.describe_filters(explanation),
     ]
     return shared.compose_scene(nodes, [shared.build_image_panel(explanation), pyramid], conclusion)
 

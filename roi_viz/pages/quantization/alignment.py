@@ -24,6 +24,7 @@ from roi_viz.pages.state import AppState
 from roi_viz.pages.toolbar import build_details_links, build_standard_toolbar
 from roi_viz.scene import styles
 from roi_viz.scene.blocks import Block, Panel, Paragraph, Scene, Table, TableRow, Text, create_column, create_row
+from roi_viz.scene.controls import Button
 from roi_viz.scene.formatting import format_signed
 from roi_viz.scene.shapes import Lines, build_arrows, stack_columns
 from roi_viz.scene.text import RichText, Span, format_text, highlight_color
@@ -70,11 +71,13 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     if roi.method.name == "roi_align" and measures.is_resolved[0] and measures.misalignment[0] >= 1:
         conclusion.append(shared.describe_constant_offset())
     is_open = state[settings.DETAILS] == "footprint"
+    changes = {"page": "detectors", "tab": "pipeline", "stage": "comparison"}
+    detector_link = Button("comparison", gettext("What it costs a trained detector"), changes, appearance="link")
     return Scene(
         create_column(
             create_row(replace(image, weight=1.4), _build_close_up(explanation, parts, bin_index), causes),
             Text("conclusion", conclusion, min_lines=4),
-            build_details_links(state, {"footprint": gettext("Edges and areas")}),
+            build_details_links(state, {"footprint": gettext("Edges and areas")}, detector_link),
             shared.fold_details(*(_build_footprint_details(explanation, measures) if is_open else ())),
         )
     )

@@ -21,9 +21,9 @@ from roi_viz.scene.shapes import Labels, Shape, build_boxes
 from roi_viz.scene.styles import Style
 from roi_viz.scene.text import Changes, RichText, format_text, highlight_color
 
-ANCHOR = Style(styles.SKY, dash="dot")
-DETECTION = Style(styles.GREEN)
-MASK = Style(styles.PINK, 0, fill_opacity=0.5)
+ANCHOR = Style(styles.SKY, 2.5, dash="dot")
+DETECTION = Style(styles.GREEN, 2.5)
+MASK = Style(styles.PINK, 0, fill_opacity=0.4)
 DROPPED = Style(styles.ORANGE, 1.5, dash="dash")
 OBJECT = Style(styles.WHITE, 1.5, dash="dash")
 FOLLOWED = replace(styles.BOX, width=3)
@@ -37,7 +37,6 @@ TAGS = sentences.TAGS | {
 MAX_DRAWN_BOXES = 300
 MAX_DRAWN_MASKS = 20
 MAX_LABELS = 12
-MAX_TABLE_ROWS = 40
 CLOSE_UP_WEIGHT = 0.75
 
 

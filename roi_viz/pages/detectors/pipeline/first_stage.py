@@ -24,6 +24,7 @@ from roi_viz.scene.shapes import Markers, Shape, build_boxes
 from roi_viz.scene.text import Changes, Span
 
 DRAWN_ANCHOR_COUNT = 60
+UNSCROLLED_ROW_COUNT = 5
 _LEVEL_PREFIX = "objectness-"
 
 
@@ -60,7 +61,12 @@ def build_anchors(view: PipelineView) -> StageContent:
         )
         for index, box in zip(indices.tolist(), boxes, strict=True)
     ]
-    table = Table("cell-anchors", [gettext("Anchor"), gettext("Objectness")], rows, height=0.42)
+    table = Table(
+        "cell-anchors",
+        [gettext("Anchor"), gettext("Objectness")],
+        rows,
+        height=0.42 if len(rows) > UNSCROLLED_ROW_COUNT else 0,
+    )
     maps = [
         _build_objectness_panel(view, index, cell if each is grid else None) for index, each in enumerate(anchors.grids)
     ]
@@ -126,7 +132,7 @@ def build_regression(view: PipelineView) -> StageContent:
     indices, before, after = _list_drawn_candidates(view)
     subtitle = gettext("the {count} with the highest objectness").format(count=len(indices))
     anchor_shapes = [
-        build_boxes(replace(figures.ANCHOR, width=1), before),
+        build_boxes(styles.Style(figures.ANCHOR.color, 1.5, has_halo=False), before),
         build_boxes(figures.FOLLOWED, trace.anchor_box),
     ]
     proposal_shapes = [build_boxes(styles.PROPOSALS, after), build_boxes(figures.FOLLOWED, trace.regressed_box)]

@@ -21,7 +21,7 @@ from roi_viz.i18n import gettext, mark_message
 from roi_viz.models.features import FeatureMap
 from roi_viz.ops.pooled_roi import PooledRoI
 from roi_viz.pages import overlays, panels, sentences, settings
-from roi_viz.pages.detectors.parameters import HEAD
+from roi_viz.pages.detectors.parameters import HEAD, STAGE
 from roi_viz.pages.detectors.pipeline import figures
 from roi_viz.pages.detectors.pipeline.first_stage import format_deltas
 from roi_viz.pages.detectors.pipeline.outcome import build_explore_link, describe_outcome
@@ -38,7 +38,7 @@ from roi_viz.scene.shapes import Markers, Shape, build_boxes
 from roi_viz.scene.text import Changes, format_text
 
 DISPLAYED_CLASS_COUNT = 5
-DRAWN_PROPOSAL_COUNT = 100
+DRAWN_PROPOSAL_COUNT = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +79,18 @@ class HeadView:
         mask = None if masks is None or trace.detection_index is None else masks[trace.detection_index]
         return HeadOutput(predictions, trace.label, trace.refined_box, mask)
 
-    @cached_property
-    def pooling(self) -> tuple[PooledRoI, str, FeatureMap]:
-        """The box on its level in the state's channel, the level's name, and its map."""
-        view, pyramid = self.view, self.view.result.pyramid
-        pooler = view.config.poolers[view.state[HEAD]]
-        boxes = pyramid.to_input_pixels(np.array([sort_corners(self.box)]))
+    @property
+    def drawn_proposals(self) -> Array:
+        """The indices of the detections' proposals and, except on the masks' stage, of the first ones."""
+        result = self.view.result
+        first_count = 0 if self.view.state[STAGE] == "masks" else min(DRAWN_PROPOSAL_COUNT, len(result.proposals))
+        return np.union1d(result.selection.kept // (len(result.class_names) - 1), np.arange(first_count))
+
+    def pool_box(self, box: Box, head: str) -> tuple[PooledRoI, str, FeatureMap]:
+        """Return `box` on its level of the pooler of `head`, in the state's channel; the level's name; and its map."""
+        view, pyramid = self.view, self.view.inputs[self.view.request].pyramid
+        pooler = view.config.poolers[head]
+        boxes = pyramid.to_input_pixels(np.array([sort_corners(box)]))
         strides = pooler.compute_strides([pyramid.maps[name].shape[1] for name in pooler.layers], pyramid.resizing)
         if (index := int(pooler.assign_levels(boxes, strides)[0])) >= len(strides):
             raise InputError(
@@ -102,13 +108,20 @@ class HeadView:
         channel = self.view.state[settings.CHANNEL]
         return channel if isinstance(channel, str) or channel < feature_map.channel_count else 0
 
-    def build_image_panel(self) -> Panel:
-        shapes: list[Shape] = [build_boxes(figures.FAINT, self.view.result.proposals[:DRAWN_PROPOSAL_COUNT])]
+    def build_output_shapes(self) -> list[Shape]:
+        shapes: list[Shape] = []
         if output := self.output:
             shapes += figures.build_masks(None if output.mask is None else output.mask[None], output.refined_box[None])
             shapes.append(build_boxes(figures.DETECTION, output.refined_box))
         if self.detection and self.detection.keypoints is not None:
             shapes.append(Markers(figures.DETECTION, self.detection.keypoints))
+        return shapes
+
+    def build_image_panel(self) -> Panel:
+        shapes = [
+            build_boxes(figures.FAINT, self.view.result.proposals[self.drawn_proposals]),
+            *self.build_output_shapes(),
+        ]
         title = gettext("1. Your box") if self.view.drawn_box else gettext("1. One proposal")
         panel = panels.build_box_panel(self.view.image, self.box, shapes, title)
         return replace(panel, subtitle=gettext("Click a proposal, or drag a box of your own."), pointer="click")
@@ -136,7 +149,7 @@ def build_pooling(view: PipelineView) -> StageContent:
     head = HeadView(view)
     if not view.drawn_box and not head.output:
         return head.compose_content([])
-    roi, layer, feature_map = head.pooling
+    roi, layer, feature_map = head.pool_box(head.box, view.state[HEAD])
     selection, heatmap = panels.Selection.from_state(view.state, roi), Heatmap.from_plane(roi.plane)
     level = figures.format_level(roi.stride)
     title = gettext("2. Its cells on level {level}").format(level=level)
@@ -240,32 +253,39 @@ def build_mask(view: PipelineView) -> StageContent:
         return head.compose_content([], figures.describe_stage(gettext("This detector has no mask head.")))
     if not (output := head.output) or output.mask is None:
         return head.compose_content([])
-    mask, box = output.mask, output.refined_box.astype(np.float32)
-    (rows, columns), probabilities = resize_mask(mask, box, view.image.size)
-    is_object = probabilities > MASK_THRESHOLD
-    window = columns.start, rows.start, columns.stop, rows.stop
-    runs = overlays.list_mask_boxes(is_object, window) if is_object.any() else np.empty((0, 4))
+    mask = output.mask
+    pasted, pixel_count = build_pasted_mask(view, mask, output.refined_box)
     subtitle = gettext("{grid} probabilities, from 0 to 1").format(grid=format_size(mask.shape))
     raster = Heatmap(mask, 0, 1).build_raster()
     predicted = Panel("mask", gettext("2. Its mask"), get_full_view(mask.shape), [], raster, subtitle, weight=0.75)
-    shapes = [build_boxes(figures.MASK, runs), build_boxes(figures.DETECTION, box)]
-    pasted = figures.build_close_up(view.image, gettext("3. Pasted"), gettext("where it is above 0.5"), box, shapes)
     conclusion = figures.describe_stage(
         gettext(
             "<mask>The mask</mask> of the class {label} is stretched over <kept>the refined box</kept>, where it "
             "covers <b>{count:,} px</b>."
         ),
         label=view.config.class_names[output.label],
-        count=np.count_nonzero(is_object),
+        count=pixel_count,
     )
     return head.compose_content([predicted, pasted], conclusion)
 
 
+def build_pasted_mask(view: PipelineView, mask: Array, box: Array) -> tuple[Panel, int]:
+    """Return the close-up of `mask` pasted over `box`, and the number of pixels that it covers."""
+    (rows, columns), probabilities = resize_mask(mask, box.astype(np.float32), view.image.size)
+    is_object = probabilities > MASK_THRESHOLD
+    window = columns.start, rows.start, columns.stop, rows.stop
+    runs = overlays.list_mask_boxes(is_object, window) if is_object.any() else np.empty((0, 4))
+    shapes = [build_boxes(figures.MASK, runs), build_boxes(figures.DETECTION, box)]
+    pasted = figures.build_close_up(view.image, gettext("3. Pasted"), gettext("where it is above 0.5"), box, shapes)
+    return pasted, int(np.count_nonzero(is_object))
+
+
 def resolve_point(view: PipelineView, point: Point) -> Changes:
+    head = HeadView(view)
     if point.panel == "image":
-        index = figures.find_clicked_box(view.result.proposals[:DRAWN_PROPOSAL_COUNT], point)
-        return {} if index is None else view.follow_proposal(index)
-    roi, _, _ = HeadView(view).pooling
+        index = figures.find_clicked_box(view.result.proposals[head.drawn_proposals], point)
+        return {} if index is None else view.follow_proposal(head.drawn_proposals[index])
+    roi, _, _ = head.pool_box(head.box, view.state[HEAD])
     if point.panel == "output":
         return panels.select_output_point(roi.grid, point.x, point.y)
     return panels.select_map_point(roi, point.x, point.y)

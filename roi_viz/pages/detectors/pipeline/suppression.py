@@ -19,6 +19,8 @@ from roi_viz.scene.shapes import build_boxes
 from roi_viz.scene.text import Changes, Span
 
 PLAY_INTERVAL_MS = 1000
+LISTED_IOU_COUNT, PRESENTED_IOU_COUNT = 10, 4
+DRAWN_UNDECIDED_COUNT = 40
 
 
 @dataclass(frozen=True)
@@ -70,12 +72,12 @@ def build_nms(view: PipelineView) -> StageContent:
     nms = NmsView(view)
     selection, title = nms.selection, gettext("1. One step of NMS")
     if not len(selection.survivors):
-        conclusion = figures.describe_stage(gettext("No box reaches this stage. Lower the score threshold."))
+        conclusion = figures.describe_stage(gettext("No box reaches this stage."))
         return StageContent([figures.build_image_panel(view, title, "", [])], [conclusion, describe_outcome(view)])
     index, boxes = nms.step_index, view.result.pyramid.to_image_pixels(selection.boxes)
     step = selection.get_nms_step(index)
     shapes = [
-        build_boxes(figures.FAINT, boxes[step.compared[~step.is_suppressed][: figures.MAX_TABLE_ROWS]]),
+        build_boxes(figures.FAINT, boxes[step.compared[~step.is_suppressed][:DRAWN_UNDECIDED_COUNT]]),
         build_boxes(styles.Style(styles.GREEN, 1), boxes[selection.survivors[:index][-figures.MAX_DRAWN_BOXES :]]),
         build_boxes(figures.DROPPED, boxes[step.compared[step.is_suppressed][: figures.MAX_DRAWN_BOXES]]),
         build_boxes(styles.Style(styles.GREEN, 4), boxes[step.kept]),
@@ -107,12 +109,14 @@ def build_nms(view: PipelineView) -> StageContent:
 
 
 def _build_ious(nms: NmsView, step: NmsStep) -> Table:
-    """Return the kept box and, by their IoU, the boxes on both sides of the threshold."""
+    """Return the kept box and, by their IoU, the followed box and those on both sides of the threshold."""
     followed, scores = nms.followed_candidate, nms.selection.scores
     order = np.argsort(-step.ious, kind="stable")
-    first = max(int(np.count_nonzero(step.is_suppressed)) - figures.MAX_TABLE_ROWS + 5, 0)
+    limit = PRESENTED_IOU_COUNT if nms.view.state[settings.PRESENT] else LISTED_IOU_COUNT
+    first = max(min(int(np.count_nonzero(step.is_suppressed)) + limit // 2, len(order)) - limit, 0)
+    is_listed = np.isin(order, order[first : first + limit]) | (step.compared[order] == followed)
     entries = [(step.kept, "–", Span(gettext("kept"), is_bold=True, color=figures.DETECTION.color))]
-    for row in order[first : first + figures.MAX_TABLE_ROWS].tolist():
+    for row in order[is_listed].tolist():
         suppressed = Span(gettext("suppressed"), color=figures.DROPPED.color)
         decision = suppressed if step.is_suppressed[row] else Span(gettext("undecided"))
         entries.append((int(step.compared[row]), f"{step.ious[row]:.3f}", decision))
@@ -123,7 +127,9 @@ def _build_ious(nms: NmsView, step: NmsStep) -> Table:
         for candidate, iou, decision in entries
     ]
     headings = [gettext("Objectness") if nms.is_first_stage else gettext("Score"), "IoU", gettext("Decision")]
-    return Table("ious", headings, rows, gettext("2. IoUs with the kept box"), figures.CLOSE_UP_WEIGHT, 1)
+    return Table(
+        "ious", headings, rows, gettext("2. IoUs with the kept box, near the threshold"), figures.CLOSE_UP_WEIGHT
+    )
 
 
 def follow_clicked_box(view: PipelineView, point: Point) -> Changes:
@@ -132,7 +138,7 @@ def follow_clicked_box(view: PipelineView, point: Point) -> Changes:
     if not len(selection.survivors):
         return {}
     step = selection.get_nms_step(nms.step_index)
-    undecided = step.compared[~step.is_suppressed][: figures.MAX_TABLE_ROWS]
+    undecided = step.compared[~step.is_suppressed][:DRAWN_UNDECIDED_COUNT]
     drawn = np.concatenate([selection.survivors[: nms.step_index + 1], step.compared[step.is_suppressed], undecided])
     boxes = view.result.pyramid.to_image_pixels(selection.boxes[drawn])
     return nms.follow_candidate(drawn[panels.find_nearest_outline(boxes, point.x, point.y)])

@@ -62,6 +62,7 @@ _HEAD_LABELS = {
     "mask": mark_message("Mask head, {grid}"),
     "keypoint": mark_message("Keypoint head, {grid}"),
 }
+CONTROLS_WEIGHT, STUDIES_WEIGHT = 0.5, 0.42
 _FIGURE_SPACE = "\u2007"  # as wide as a digit, so that a slider stays under the pointer while its label changes
 
 
@@ -103,19 +104,23 @@ def resolve_point(state: AppState, inputs: Inputs, point: Point) -> Changes:
 def build_scene(state: AppState, inputs: Inputs) -> Scene:
     view, stage = create_view(state, inputs), STAGES[state[STAGE]]
     content = stage.build_content(view)
+    sliders = [_build_threshold_slider(view, parameter) for parameter in stage.sliders]
+    controls = create_toolbar(*content.controls, *sliders, *_build_scene_controls(view), id="sliders")
+    domain = detector_choice.describe_training_domain(view.state, inputs.environment)
+    opening = Text("opening", [Paragraph(gettext(stage.opening), "heading"), *filter(None, [domain])])
     studies = [
         Button(f"stage-{name}", gettext(title), _get_stage_changes(state, name), is_pressed=state[STAGE] == name)
         for name, title in _STUDY_TITLES.items()
     ]
-    opening = [Paragraph(gettext(stage.opening), "heading")]
-    opening += filter(None, [detector_choice.describe_training_domain(view.state, inputs.environment)])
-    sliders = [_build_threshold_slider(view, parameter) for parameter in stage.sliders]
+    # Two figures leave room for the controls beside them, and then grow taller.
+    is_beside = len(content.figures) <= 2 and not state[settings.PRESENT]
+    beside = [replace(controls, weight=CONTROLS_WEIGHT)] if is_beside else []
     body = create_column(
         Pipeline("pipeline", _list_nodes(view)),
-        Group("row", [Text("opening", opening), replace(create_toolbar(*studies, id="studies"), weight=0.42)]),
-        Group("row", content.figures, "figures"),
+        Group("row", [opening, replace(create_toolbar(*studies, id="studies"), weight=STUDIES_WEIGHT)]),
+        Group("row", [*content.figures, *beside], "figures"),
         Text("conclusion", content.conclusion, min_lines=2.2),
-        create_toolbar(*content.controls, *sliders, *_build_scene_controls(view), id="sliders"),
+        None if is_beside else controls,
     )
     return Scene(body, detector_choice.list_image_notices(view.state, inputs.environment))
 

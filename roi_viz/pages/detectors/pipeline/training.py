@@ -8,7 +8,7 @@ import numpy as np
 from roi_viz.arrays import Array, sort_corners
 from roi_viz.detection.matching import TrainingLabel, TrainingTargets
 from roi_viz.i18n import gettext, mark_message
-from roi_viz.pages import panels, sources
+from roi_viz.pages import panels, settings, sources
 from roi_viz.pages.detectors.parameters import PROPOSAL_COUNT, TRAINED_BOXES
 from roi_viz.pages.detectors.pipeline import figures
 from roi_viz.pages.detectors.pipeline.first_stage import format_deltas
@@ -23,6 +23,7 @@ from roi_viz.scene.shapes import Shape, build_boxes
 from roi_viz.scene.styles import Style
 from roi_viz.scene.text import Changes, Span
 
+PRESENTED_ROW_COUNT = 5  # a table on a projector must not scroll
 DRAWN_COUNT = 24  # of each label but the positive one
 _LABELS = {
     TrainingLabel.NEGATIVE: (mark_message("negative"), Style(styles.ORANGE, 1, dash="dash", has_halo=False)),
@@ -83,7 +84,7 @@ def build_training(view: PipelineView) -> StageContent:
     if training.scene_request:
         shapes.append(build_boxes(replace(figures.OBJECT, width=2.5), training.objects))
         shapes.append(build_boxes(styles.BOX, [] if followed is None else training.boxes[followed]))
-        subtitle = gettext("Objects are white. Of the boxes that are not positive, only the nearest are drawn.")
+        subtitle = gettext("objects in white; only the nearest negative and ignored boxes")
         image = figures.build_image_panel(view, title, subtitle, shapes)
     else:
         image = panels.build_box_panel(view.image, sources.get_box(view.state, view.inputs.environment), shapes, title)
@@ -94,8 +95,9 @@ def build_training(view: PipelineView) -> StageContent:
     weights = config.proposal_delta_weights if training.shows_anchors else config.box_delta_weights
     listed = dict.fromkeys([*([] if followed is None else [followed]), *drawn.tolist()])
     rows = [_build_row(training, index, targets.deltas[index] / weights, index == followed) for index in listed]
+    rows = rows[:PRESENTED_ROW_COUNT] if view.state[settings.PRESENT] else rows
     headings = ["IoU", gettext("Label"), "(dx, dy, dw, dh)"]
-    table = Table("targets", headings, rows, gettext("2. Regression targets"), figures.CLOSE_UP_WEIGHT, 1)
+    table = Table("target-table", headings, rows, gettext("2. Regression targets"), figures.CLOSE_UP_WEIGHT, 1)
     labels = {"anchors": mark_message("Anchors"), "proposals": mark_message("Proposals")}
     paragraphs = [_describe_labels(training), *([describe_outcome(view)] if training.scene_request else [])]
     return StageContent([image, table], paragraphs, [build_select(view.state, TRAINED_BOXES, labels, "segments")])

@@ -21,6 +21,7 @@ from roi_viz.scene.blocks import Block, Paragraph
 from roi_viz.scene.rasters import ImageLayer
 from roi_viz.scene.text import Changes
 
+CONFIDENT_FRACTION = 0.9  # of the best score; the largest such detection is followed by default
 THRESHOLD_PARAMETERS: tuple[Parameter[Any], ...] = (
     parameters.PROPOSAL_COUNT,
     parameters.SCORE_THRESHOLD,
@@ -80,14 +81,17 @@ class PipelineView:
 
     @cached_property
     def trace(self) -> BoxTrace:
-        """The path of the followed anchor, or else of the best match of the user's box, or of the best detection."""
+        """The path of the followed anchor, or else of the user's box's best match, or of a large detection."""
         result, followed = self.result, self.state[settings.FOLLOWED]
         if isinstance(followed, int):
             return trace_anchor(result, followed, self.state[settings.FOLLOWED_CLASS])
         if self.drawn_box:
             return trace_object(result, np.array(sort_corners(self.drawn_box)))
         if len(result.scores):
-            return trace_detection(result, 0)
+            areas = (result.boxes[:, 2:] - result.boxes[:, :2]).prod(axis=1)
+            return trace_detection(
+                result, int((areas * (result.scores >= CONFIDENT_FRACTION * result.scores[0])).argmax())
+            )
         return trace_anchor(result, int(result.anchors.logits.argmax()))
 
     def follow_proposal(self, proposal_index: int, label: int | None = None) -> Changes:
