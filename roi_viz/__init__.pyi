@@ -1,6 +1,7 @@
 from .analysis.ablation import run_ablation as run_ablation
 from .analysis.audit.dataset import audit_boxes as audit_boxes
 from .analysis.audit.recommendation import compare_settings as compare_settings
+from .analysis.diagnosis.report import diagnose_detector as diagnose_detector
 from .analysis.quantization import quantization as quantization
 from .api import detect as detect
 from .api import explain as explain

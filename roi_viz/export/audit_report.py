@@ -16,12 +16,15 @@ from roi_viz.analysis.audit.sentences import (
     describe_result,
     describe_settings,
 )
+from roi_viz.analysis.diagnosis.records import DiagnosisOverview
+from roi_viz.analysis.diagnosis.sentences import STAGE_TITLES, describe_cause, describe_recall, list_warnings
 from roi_viz.export.bitmap import render_with_ticks
 from roi_viz.export.viewport import Viewport, encode_data_url, load_background
 from roi_viz.i18n import get_language, gettext
 from roi_viz.pages.quantization import audit_figures, audit_tables
+from roi_viz.pages.quantization.audit_diagnosis import build_recall_table
 from roi_viz.pages.quantization.datasets import Crop
-from roi_viz.scene.blocks import Panel, Table
+from roi_viz.scene.blocks import Panel, Table, TableRow
 from roi_viz.scene.controls import Control
 from roi_viz.scene.rasters import ImageLayer
 from roi_viz.scene.text import RichText, Span, flatten_text
@@ -92,6 +95,17 @@ def render_text_report(overview: AuditOverview, comparison: Comparison, lists_al
     opening = [describe_settings(overview.settings), describe_counts(overview), *problems, *map(str, overview.notes)]
     closing = [*map(remove_controls, _list_results(overview)), describe_recommendation(comparison)]
     return "\n\n".join(["\n".join(map(remove_controls, opening)), *map(_format_table, tables), "\n".join(closing)])
+
+
+def render_diagnosis_report(overview: DiagnosisOverview, notes: Sequence[str]) -> str:
+    """Return a diagnosis as text for a terminal. `notes` say how the labels were read."""
+    rows = [TableRow([gettext(title), f"{overview.counts[stage]:,}"]) for stage, title in STAGE_TITLES.items()]
+    tables = [
+        Table("causes", [gettext("Lost at"), gettext("Missed")], rows, gettext("Missed objects")),
+        build_recall_table(overview, gettext("Recall by size and class")),
+    ]
+    opening = "\n".join(map(remove_controls, [*notes, *list_warnings(overview), describe_recall(overview)]))
+    return "\n\n".join([opening, *map(_format_table, tables), describe_cause(overview)])
 
 
 def remove_controls(text: str) -> str:

@@ -13,9 +13,8 @@ from PIL import Image
 from roi_viz import limits
 from roi_viz.analysis.audit.records import WorstBox
 from roi_viz.errors import InputError, quote_value
-from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.box_set import BoxSet
-from roi_viz.io.annotations.image_index import ImageIndex, is_inside, list_image_directory
+from roi_viz.io.annotations.image_index import ImageIndex, is_inside, list_image_directory, read_image_file
 from roi_viz.io.annotations.sources import IMAGE_SUFFIXES, SourceFile, describe_file, open_sources
 from roi_viz.io.decoding import decode_image
 from roi_viz.io.files import wrap_bytes
@@ -62,7 +61,7 @@ def read_dataset_image(key: str, context: ResolverContext) -> bytes:
         file = next(files, None) or _find_directory_image(name, context)
         if file is None or file.suffix not in IMAGE_SUFFIXES:
             raise InputError("There is no image named {name} in this dataset.", name=quote_value(name))
-        data = _read_image_file(file)
+        data = read_image_file(file)
     if not region:
         return data
     x, y, width, height = map(int, region.groups()[1:])
@@ -76,15 +75,8 @@ def read_dataset_image(key: str, context: ResolverContext) -> bytes:
 
 def find_box_images(boxes: BoxSet, worst_boxes: Sequence[WorstBox], images: ImageIndex) -> dict[int, SourceFile]:
     """Return the image file of each box that has one, by the box's index."""
-    found = {}
-    for box in worst_boxes:
-        file = boxes.get_file(box.index)
-        # A VOC file often keeps an image's name from before both were renamed.
-        for name in filter(None, (box.image_name, file.name.rpartition("/")[2].rpartition(".")[0])):
-            if image := images.find_image(name, file.name, file.origin):
-                found[box.index] = image
-                break
-    return found
+    files = {box.index: images.find_box_image(box.image_name, boxes.get_file(box.index)) for box in worst_boxes}
+    return {index: file for index, file in files.items() if file}
 
 
 def crop_boxes(
@@ -95,7 +87,7 @@ def crop_boxes(
     for file in dict.fromkeys(files.values()):
         raise_if_cancelled()
         with suppress(InputError):  # a box is still shown on its cells without its image
-            image, image_id = decode_image(_read_image_file(file), file.name), f"{owners.get(file, '')}/{file.name}"
+            image, image_id = decode_image(read_image_file(file), file.name), f"{owners.get(file, '')}/{file.name}"
             crops |= {box.index: crop_box(image, image_id, box) for box in worst_boxes if files.get(box.index) is file}
             del image  # one decoded image at a time
     return crops
@@ -123,9 +115,3 @@ def _find_directory_image(name: str, context: ResolverContext) -> SourceFile | N
         if not is_hidden and is_inside(path, context.image_directory) and path.is_file():
             return describe_file(path)
     return None
-
-
-def _read_image_file(file: SourceFile) -> bytes:
-    template = mark_message("{name} takes {size} MB; the limit is {limit} MB. Save a smaller copy.")
-    limits.check_byte_count(file.byte_count, limits.MAX_IMAGE_BYTES, template, name=file.name)
-    return file.read_bytes()

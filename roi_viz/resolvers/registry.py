@@ -14,6 +14,7 @@ RESOLVER_MODULES = (
     "quantization",
     "ablation",
     "annotations",
+    "diagnosis",
 )
 
 

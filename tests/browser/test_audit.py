@@ -29,3 +29,11 @@ def test_an_ambiguous_file_asks_with_its_first_rows(open_app):
     expect(app.click_control("remove-annotations-0").page.get_by_test_id("roi-audit-result")).to_contain_text(
         "of 3,000 boxes"
     )
+
+
+def test_a_missed_object_opens_in_the_pipeline(open_app):
+    app = open_app(AUDIT_QUERY).click_control("diagnose")
+    expect(app.page.get_by_test_id("roi-diagnosis")).to_contain_text("The largest cause", timeout=60_000)
+    app.click_element(app.get_block("missed").get_by_role("row", name="Objectness").first)
+    assert (app.link_parameters["tab"], app.link_parameters["stage"]) == ("pipeline", "anchors")
+    expect(app.go_back().page.get_by_test_id("roi-diagnosis")).to_be_visible()

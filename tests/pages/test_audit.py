@@ -15,6 +15,8 @@ from roi_viz.pages.inputs import Inputs
 from roi_viz.pages.links import parse_query
 from roi_viz.pages.sources import build_explanation, get_features_request
 from roi_viz.resolvers.dataset_images import read_dataset_image
+from roi_viz.resolvers.user_model import load_user_model
+from tests.analysis.test_diagnosis import write_dataset
 from tests.app.conftest import start_server as start_server
 from tests.export.exporting import CONTEXT, ENVIRONMENT
 from tests.io.annotations.files import build_coco, create_file, encode_content, encode_image, pack_zip, write_files
@@ -278,3 +280,47 @@ def test_predictions_are_scored_and_not_audited(open_audit):
     frame = add_file(tab, "image,label,x1,y1,x2,y2,score\na.jpg,cat,1,2,31,42,.9\na.jpg,cat,99,9,150,50,.3", "b.csv")
     assert "of 2 boxes" in read_paragraph(frame, "roi-audit-result")
     assert "labels found: 1, missed: 1; false positives: 1" in read_paragraph(frame, "roi-predictions")
+
+
+def test_the_diagnosis_shows_progress_can_be_cancelled_and_opens_a_missed_object(open_audit):
+    tab = open_audit()
+    pending = tab.request_frame(changes=find_node(tab.wait_for_frame(), "diagnose")["changes"])
+    assert find_node(pending, "diagnosis-progress")["fraction"] < 1
+    assert read_paragraph(
+        tab.wait_for_frame(changes=find_node(pending, "cancel-diagnosis")["changes"]), "roi-audit-result"
+    )
+    frame = tab.wait_for_frame(changes={"diagnosis": "1"})
+    report = rv.diagnose_detector()
+    assert read_paragraph(frame, "roi-diagnosis") == report.conclusion
+    row = find_node(frame, "missed")["rows"][0]
+    opened = tab.wait_for_frame(changes=row["changes"])
+    link = dict(parse_qsl(tab.query))
+    assert not opened["notices"] and (link["tab"], link["scene_object_size"]) == ("pipeline", "16")
+    assert int(link["follow"]) in set(report.per_object.query(f"image == 'scene {link['scene_seed']}'")["anchor_index"])
+
+
+def test_an_upload_is_diagnosed_with_the_pipelines_thresholds(open_audit, tmp_path):
+    tab = open_audit("diagnosis=1&score_threshold=1")
+    files = {path.name: path.read_bytes() for path in write_dataset(tmp_path).iterdir()}
+    assert "None of the labelled images" in read_paragraph(
+        add_file(tab, files.pop("labels.csv"), "labels.csv"), "roi-error"
+    )
+    frame = add_file(tab, pack_zip(files), "images.zip")
+    assert "lower score_threshold from 1" in read_paragraph(frame, "roi-diagnosis")
+    opened = tab.wait_for_frame(changes=find_node(frame, "missed")["rows"][0]["changes"])
+    assert "stage=classes" in tab.query and find_node(opened, "ImageLayer", "type")["key"].endswith("/0.png")
+
+
+@pytest.mark.torch
+def test_a_loaded_model_gives_its_anchors_and_is_diagnosed(open_audit, tmp_path):
+    from scripts.detector_export import load_model
+
+    model = load_model("builtin")
+    model.class_names = rv.generate_scene(0).class_names
+    tab = open_audit("backbone=model&levels=fpn&canonical_scale=72", user_model=load_user_model(model))
+    files = {path.name: path.read_bytes() for path in write_dataset(tmp_path).iterdir()}
+    frame = add_file(tab, pack_zip(files), "a.zip")
+    assert "anchors 16, 36, 80 px" in read_paragraph(frame, "roi-audit-settings")
+    assert "finds 100%" in read_paragraph(tab.wait_for_frame(changes={"diagnosis": "1"}), "roi-recall")
+    opened = tab.wait_for_frame(changes=find_node(frame, "open-0")["changes"])
+    assert "backbone=model" in tab.query and "resize=192x256" in tab.query and not opened["notices"]

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from roi_viz import limits
 from roi_viz.arrays import Size
 from roi_viz.errors import InputError
+from roi_viz.i18n import mark_message
 from roi_viz.io.annotations.box_set import FileInfo
 from roi_viz.io.annotations.sources import IMAGE_SUFFIXES, SourceFile, list_directory, split_suffix
 from roi_viz.io.decoding import read_image_header
@@ -86,6 +87,11 @@ class ImageIndex:
         best_files = [file for file, score in zip(candidates, scores, strict=True) if score == max(scores)]
         return best_files[0] if len({file.directory for file in best_files}) == 1 else None
 
+    def find_box_image(self, image_name: str, file: FileInfo) -> SourceFile | None:
+        """Return the image of a box in `file`. A VOC file often keeps an image's name from before both were renamed."""
+        names = filter(None, (image_name, file.name.rpartition("/")[2].rpartition(".")[0]))
+        return next(filter(None, (self.find_image(name, file.name, file.origin) for name in names)), None)
+
     def _is_shared(self, image: SourceFile, directory: str, origin: str) -> bool:
         """Return whether the annotations in `directory` of `origin` may use an image of another origin."""
         own, other = (
@@ -144,6 +150,12 @@ def _fold_name(name: str) -> str:
 def is_inside(path: Path, directory: Path) -> bool:
     """Return whether `path` lies in `directory` once all links are resolved."""
     return path.resolve().is_relative_to(directory.resolve())
+
+
+def read_image_file(file: SourceFile) -> bytes:
+    template = mark_message("{name} takes {size} MB; the limit is {limit} MB. Save a smaller copy.")
+    limits.check_byte_count(file.byte_count, limits.MAX_IMAGE_BYTES, template, name=file.name)
+    return file.read_bytes()
 
 
 def read_image_size(file: SourceFile) -> Size | None:

@@ -15,7 +15,7 @@ from roi_viz.i18n import gettext, mark_message, ngettext
 from roi_viz.pages import sentences, settings
 from roi_viz.pages.inputs import Environment, InputRequest, Inputs
 from roi_viz.pages.page import Point, Tab
-from roi_viz.pages.quantization import audit_figures, audit_tables, datasets
+from roi_viz.pages.quantization import audit_diagnosis, audit_figures, audit_tables, datasets
 from roi_viz.pages.quantization.audit_controls import build_question, build_toolbar
 from roi_viz.pages.quantization.audit_opening import get_opening_changes
 from roi_viz.pages.quantization.datasets import AUDIT_PARAMETERS as AUDIT_PARAMETERS
@@ -31,6 +31,9 @@ DOWNLOADS = {"audit_report": mark_message("Audit report (HTML)"), "audit_csv": m
 
 def declare_inputs(state: AppState, environment: Environment) -> Sequence[InputRequest[Any]]:
     audit = datasets.get_audit_request(state, environment)
+    if audit and state[datasets.DIAGNOSIS]:
+        diagnosis = audit_diagnosis.get_request(state, environment)
+        return [*filter(None, [diagnosis.boxes]), diagnosis]
     # Declaring the boxes keeps them in memory while the settings change.
     return [audit.boxes, audit, CropsRequest(audit), datasets.get_comparison_request(audit)] if audit else []
 
@@ -40,6 +43,13 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     if request is None:
         message = gettext("Upload annotation files to audit them. A link does not hold them.")
         return Scene(create_column(Text("no-files", [Paragraph(message, "warning", "roi-error")])))
+    if state[datasets.DIAGNOSIS]:
+        question = inputs.get(request.boxes)
+        return (
+            Scene(build_question(state, question))
+            if isinstance(question, Question)
+            else audit_diagnosis.build_scene(state, inputs)
+        )
     overview = inputs[request]
     if isinstance(overview, Question):
         return Scene(build_question(state, overview))
@@ -63,7 +73,7 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
 def resolve_point(state: AppState, inputs: Inputs, point: Point) -> Changes:
     """Open the worst box whose panel was clicked."""
     request = datasets.get_audit_request(state, inputs.environment)
-    if request is None or isinstance(overview := inputs[request], Question):
+    if request is None or state[datasets.DIAGNOSIS] or isinstance(overview := inputs[request], Question):
         return {}
     box = {f"worst-{rank}": box for rank, box in enumerate(overview.worst_boxes)}.get(point.panel)
     crops = inputs.get(CropsRequest(request)) or {}
@@ -123,7 +133,13 @@ def _build_links(state: AppState, overview: AuditOverview) -> Group:
     if overview.notes or overview.skipped_count:
         template = gettext("Notes: {note_count:,}, skipped rows: {skipped_count:,}")
         labels["notes"] = template.format(note_count=len(overview.notes), skipped_count=overview.skipped_count)
-    return build_details_links(state, labels)
+    diagnose = Button(
+        "diagnose",
+        gettext("Why are objects missed? Run the detector"),
+        {datasets.DIAGNOSIS.name: "1"},
+        appearance="primary",
+    )
+    return build_details_links(state, labels, diagnose)
 
 
 def _build_details(state: AppState, inputs: Inputs, overview: AuditOverview, crops: Mapping[int, Crop]) -> list[Block]:
@@ -162,8 +178,8 @@ def _list_skipped_rows(overview: AuditOverview) -> list[str]:
 AUDIT_TAB = Tab(
     "audit",
     mark_message("Audit"),
-    mark_message("Which settings resolve your boxes?"),
-    mark_message("Upload your annotations to see the cheapest ones that do."),
+    mark_message("Which settings suit your boxes, and why are objects missed?"),
+    mark_message("Upload your annotations to find out."),
     build_scene,
     build_toolbar,
     declare_inputs,

@@ -9,8 +9,11 @@ from roi_viz.analysis.audit.settings import describe_input_size, format_input_si
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.io.annotations.options import ENCODING_TITLES, FORMAT_TITLES
 from roi_viz.pages import settings, sources, toolbar
+from roi_viz.pages.detectors import detector_choice
+from roi_viz.pages.detectors.pipeline.view import THRESHOLD_PARAMETERS
 from roi_viz.pages.inputs import Environment, Inputs
 from roi_viz.pages.quantization import datasets
+from roi_viz.pages.quantization.audit_diagnosis import select_detector
 from roi_viz.pages.quantization.audit_tables import shorten_text
 from roi_viz.pages.quantization.datasets import Question
 from roi_viz.pages.state import AppState
@@ -28,6 +31,8 @@ _CHOICE_TITLES = {"format": FORMAT_TITLES, "encoding": ENCODING_TITLES, "decimal
 
 
 def build_toolbar(state: AppState, inputs: Inputs) -> Sequence[Block]:
+    if state[datasets.DIAGNOSIS]:
+        return _build_diagnosis_toolbar(state, inputs)
     environment, audit_state = inputs.environment, datasets.apply_audit_backbone(state, inputs.environment)
     audit = datasets.get_audit_settings(state, environment)
     sizes = dict.fromkeys([*map(validate_input_size, INPUT_SIZES), audit.resize])
@@ -87,8 +92,33 @@ def build_toolbar(state: AppState, inputs: Inputs) -> Sequence[Block]:
         toolbar.build_select(state, datasets.LEVELS, level_labels),
         Select("audit_resize", gettext("Input"), format_input_size(audit.resize), size_options),
         toolbar.build_method_select(state),
-        toolbar.build_grid_select(state),
         Menu("more", gettext("More settings"), folded),
+    ]
+
+
+def _build_diagnosis_toolbar(state: AppState, inputs: Inputs) -> list[Block]:
+    detector_state, is_upload = select_detector(state), state[datasets.DATASET] == "upload"
+    defaults = detector_choice.get_config(detector_state, inputs.environment).settings
+    options = [Option(name, gettext(_DATASET_LABELS[name])) for name in ("example", "upload")]
+    fields = [
+        Field(
+            parameter.name,
+            gettext(parameter.label),
+            state.format_value(parameter),
+            width=8,
+            placeholder=str(getattr(defaults, parameter.name)),
+        )
+        for parameter in THRESHOLD_PARAMETERS
+    ]
+    return [
+        Select(datasets.DATASET.name, gettext(datasets.DATASET.label), "upload" if is_upload else "example", options),
+        *_build_file_controls(state, inputs),
+        detector_choice.build_detector_select(detector_state, inputs.environment, is_upload),
+        Menu(
+            "more",
+            gettext("More settings"),
+            [*fields, detector_choice.build_replacement_select(detector_state, inputs.environment)],
+        ),
     ]
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from roi_viz import limits
 from roi_viz.analysis.audit.records import WorstBox
 from roi_viz.analysis.audit.settings import AuditSettings, format_input_size
@@ -35,7 +37,7 @@ def get_opening_changes(state: AppState, environment: Environment, box: WorstBox
         **({} if is_proposal else _select_image(state, crop.image_id if crop else None, size)),
         "page": "explore",
         "zoom": "box",
-        "box": format_box(box.box),
+        "box": format_box(tuple(np.round(box.box, 9).tolist())),  # x + width may carry a rounding error
         "image_zoom": _format_zoom(box, size),
         "tiled": str(int(is_tiled)),
     }

@@ -40,7 +40,7 @@ def build_worst_table(overview: AuditOverview, build_action: Callable[[WorstBox]
         cells: list[RichText | Control] = [
             *map(shorten_text, (str(box.location), box.image_name, box.box_id, box.label)),
             ", ".join(f"{round(value, 1):.10g}" for value in box.box),
-            *(format_cells(box), f"{box.misalignment:.1f}", f"{box.iou:.3f}"),
+            *(format_cells(box.size_in_cells), f"{box.misalignment:.1f}", f"{box.iou:.3f}"),
         ]
         rows.append(TableRow([*cells, build_action(box)] if build_action else cells))
     return Table("worst", [*headings, ""] if build_action else headings, rows, gettext("Worst boxes"))
@@ -106,9 +106,9 @@ def get_setting_changes(score: SettingScore) -> Changes:
     }
 
 
-def format_cells(box: WorstBox) -> str:
+def format_cells(size_in_cells: tuple[float, float]) -> str:
     # Rounding down keeps a box of 1.96 cells from looking as if it had two.
-    return " × ".join(f"{int(cells * 10 + 1e-6) / 10:.1f}" for cells in box.size_in_cells)
+    return " × ".join(f"{int(cells * 10 + 1e-6) / 10:.1f}" for cells in size_in_cells)
 
 
 def shorten_text(text: str, max_length: int = MAX_CELL_LENGTH) -> str:

@@ -97,6 +97,7 @@ DATASET_IDS: Parameter[tuple[str, ...]] = Parameter(
 DATASET = Parameter(
     "dataset", mark_message("Boxes"), "example", create_choice_codec(("example", "upload", "proposals"))
 )
+DIAGNOSIS = Parameter("diagnosis", mark_message("Diagnosis"), False, codecs.FLAG_CODEC)
 LEVELS = Parameter("levels", mark_message("Stride"), "backbone", create_choice_codec(LEVEL_NAMES))
 CANONICAL_SCALE = Parameter("canonical_scale", mark_message("FPN canonical scale"), 224, create_integer_codec(1, 4096))
 CANONICAL_LEVEL = Parameter("canonical_level", mark_message("FPN canonical level"), 4, create_integer_codec(2, 5))
@@ -128,7 +129,7 @@ AUDIT_BACKBONE = Parameter(
 
 AUDIT_PARAMETERS: tuple[Parameter[Any], ...] = (
     *(DATASET, DATASET_IDS, DATASET_SIZE, FILE_OPTIONS, FILE_SCOPE, COLUMNS, DECIMAL, FORMAT, ENCODING, STRICT),
-    *(LEVELS, CANONICAL_SCALE, CANONICAL_LEVEL, ANCHOR_SIZES, AUDIT_RESIZE, AUDIT_BACKBONE, AUDIT_LAYER),
+    *(DIAGNOSIS, LEVELS, CANONICAL_SCALE, CANONICAL_LEVEL, ANCHOR_SIZES, AUDIT_RESIZE, AUDIT_BACKBONE, AUDIT_LAYER),
 )
 
 

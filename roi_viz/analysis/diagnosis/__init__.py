@@ -1,0 +1,1 @@
+"""Which stage of a detector loses each labelled object."""
