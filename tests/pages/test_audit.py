@@ -324,3 +324,18 @@ def test_a_loaded_model_gives_its_anchors_and_is_diagnosed(open_audit, tmp_path)
     assert "finds 100%" in read_paragraph(tab.wait_for_frame(changes={"diagnosis": "1"}), "roi-recall")
     opened = tab.wait_for_frame(changes=find_node(frame, "open-0")["changes"])
     assert "backbone=model" in tab.query and "resize=192x256" in tab.query and not opened["notices"]
+
+
+def test_a_link_to_a_region_of_an_image_opens(open_audit, tmp_path):
+    tab = open_audit(image_directory=write_files(tmp_path, {"a.png": encode_image(100, 300, patch=(200, 0, 300, 100))}))
+    tab.query = "image=dataset&image_id=/a.png%23xywh=200,0,100,100&size=100x100"
+    layer = find_node(tab.wait_for_frame(), "ImageLayer", "type")
+    assert Image.open(urlopen(tab.request_image(layer["key"], layer["size"])["result"])).getpixel((5, 5))[0] > 200
+
+
+def test_a_tiled_box_has_the_audits_misalignment_on_the_alignment_tab(open_audit):
+    tab = open_audit("resize=none")
+    audit = add_file(tab, build_coco([[3951, 2500, 49, 33]], size=(3000, 5000)), "a.json")
+    tab.wait_for_frame(point={"panel": "worst-0", "x": 0, "y": 0})
+    frame = tab.wait_for_frame(changes={"page": "quantization"})
+    assert f"{find_node(audit, 'worst')['rows'][0]['cells'][6]} px" in str(find_node(frame, "conclusion"))
