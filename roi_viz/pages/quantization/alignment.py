@@ -17,6 +17,7 @@ from roi_viz.arrays import Array
 from roi_viz.explanation import Explanation
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.pages import overlays, panels, sentences, settings, sources
+from roi_viz.pages.image_choice import get_image_changes
 from roi_viz.pages.inputs import Inputs
 from roi_viz.pages.page import Tab
 from roi_viz.pages.quantization import shared
@@ -71,13 +72,19 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     if roi.method.name == "roi_align" and measures.is_resolved[0] and measures.misalignment[0] >= 1:
         conclusion.append(shared.describe_constant_offset())
     is_open = state[settings.DETAILS] == "footprint"
-    changes = {"page": "detectors", "tab": "pipeline", "stage": "comparison"}
+    changes = {
+        "page": "detectors",
+        "tab": "pipeline",
+        "stage": "comparison",
+        **get_image_changes(state, settings.GENERATED_IMAGE),
+    }
     detector_link = Button("comparison", gettext("What it costs a trained detector"), changes, appearance="link")
+    links = [detector_link] if inputs.environment.has_server else []
     return Scene(
         create_column(
             create_row(replace(image, weight=1.4), _build_close_up(explanation, parts, bin_index), causes),
             Text("conclusion", conclusion, min_lines=4),
-            build_details_links(state, {"footprint": gettext("Edges and areas")}, detector_link),
+            build_details_links(state, {"footprint": gettext("Edges and areas")}, *links),
             shared.fold_details(*(_build_footprint_details(explanation, measures) if is_open else ())),
         )
     )

@@ -81,7 +81,7 @@ def build_comparison(view: PipelineView) -> StageContent:
     labels = {"0": ROI_POOL_VARIANTS[False].title, "1": ROI_POOL_VARIANTS[True].title}
     switch = replace(build_select(view.state, parameters.RETRAINED, labels, "segments"), is_label_hidden=True)
     hint = Paragraph(gettext("The objects' true boxes are white. Click an object to zoom in, and again to zoom out."))
-    table = Table("ap", headings, rows, title, weight=0.85)
+    table = Table("ap", headings, rows, title, weight=1.05)
     return StageContent([*images, table], [_describe_change(view, *variants), hint], [switch])
 
 

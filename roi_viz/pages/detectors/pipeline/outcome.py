@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from roi_viz.detection.selection import Outcome
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.pages import settings
-from roi_viz.pages.detectors.parameters import HEAD, STAGE
+from roi_viz.pages.detectors.parameters import DETECTOR, HEAD, REPLACEMENT, STAGE
 from roi_viz.pages.detectors.pipeline.figures import TAGS
-from roi_viz.pages.detectors.pipeline.view import PipelineView
+from roi_viz.pages.detectors.pipeline.view import PipelineView, follow_anchor
 from roi_viz.pages.detectors.requests import USER_MODEL
 from roi_viz.scene.blocks import Paragraph
 from roi_viz.scene.text import Changes, Span, format_text
@@ -62,7 +62,7 @@ def describe_outcome(view: PipelineView) -> Paragraph:
     """Return where and why the followed box ends, with links to that stage and to Explore."""
     result, trace = view.result, view.trace
     stage, template = _OUTCOMES[trace.stage, trace.outcome]
-    following = {settings.FOLLOWED.name: str(trace.anchor_index), settings.FOLLOWED_CLASS.name: str(trace.label or "")}
+    following = {**_get_source_changes(view), **follow_anchor(trace.anchor_index, trace.label)}
     text = format_text(
         gettext(template),
         stage=Span("", changes={STAGE.name: stage, settings.NMS_STEP.name: "", **following}),
@@ -92,10 +92,13 @@ def build_explore_link(view: PipelineView, box: ArrayLike) -> Span:
         corners = np.sort(np.reshape(box, (2, 2)), axis=0).reshape(1, 4)
         layer = pooler.layers[min(pooler.assign_levels(pyramid.to_input_pixels(corners), strides)[0], len(strides) - 1)]
         changes = {**changes, "backbone": USER_MODEL, "layer": layer, "features": "filters", "resize": ""}
-    # A lesson that is left returns to the view that it interrupted, so the link names the image too.
+    return Span(gettext("Open it on Explore"), changes={**_get_source_changes(view), **changes})
+
+
+def _get_source_changes(view: PipelineView) -> Changes:
+    """Name the image and the detector on screen. Leaving a lesson, or a stage that needs labels, could change them."""
     image = (settings.IMAGE, settings.IMAGE_ID, settings.IMAGE_SIZE, settings.SCENE_SEED, settings.SCENE_OBJECT_SIZE)
-    changes = {**changes, **{each.name: view.state.format_value(each) for each in image}}
-    return Span(gettext("Open it on Explore"), changes=changes)
+    return {each.name: view.state.format_value(each) for each in (*image, DETECTOR, REPLACEMENT)}
 
 
 def get_box_changes(box: ArrayLike) -> Changes:

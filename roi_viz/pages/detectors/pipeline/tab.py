@@ -62,7 +62,7 @@ _HEAD_LABELS = {
     "mask": mark_message("Mask head, {grid}"),
     "keypoint": mark_message("Keypoint head, {grid}"),
 }
-CONTROLS_WEIGHT, STUDIES_WEIGHT = 0.5, 0.42
+CONTROLS_WEIGHT, STUDIES_WEIGHT = 0.5, 0.48
 _FIGURE_SPACE = "\u2007"  # as wide as a digit, so that a slider stays under the pointer while its label changes
 
 
@@ -107,14 +107,17 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     sliders = [_build_threshold_slider(view, parameter) for parameter in stage.sliders]
     controls = create_toolbar(*content.controls, *sliders, *_build_scene_controls(view), id="sliders")
     domain = detector_choice.describe_training_domain(view.state, inputs.environment)
+    is_presenting = state[settings.PRESENT]
+    if is_presenting and domain and domain.role == "note":
+        domain = None  # a projector has room only for the warning
     opening = Text("opening", [Paragraph(gettext(stage.opening), "heading"), *filter(None, [domain])])
     studies = [
         Button(f"stage-{name}", gettext(title), _get_stage_changes(state, name), is_pressed=state[STAGE] == name)
         for name, title in _STUDY_TITLES.items()
     ]
     # Two figures leave room for the controls beside them, and then grow taller.
-    is_beside = len(content.figures) <= 2 and not state[settings.PRESENT]
-    beside = [replace(controls, weight=CONTROLS_WEIGHT)] if is_beside else []
+    is_beside = len(content.figures) <= 2 and not state[settings.LESSON]
+    beside = [create_column(controls, weight=CONTROLS_WEIGHT * (1.3 if is_presenting else 1))] if is_beside else []
     body = create_column(
         Pipeline("pipeline", _list_nodes(view)),
         Group("row", [opening, replace(create_toolbar(*studies, id="studies"), weight=STUDIES_WEIGHT)]),
@@ -169,15 +172,17 @@ def _list_nodes(view: PipelineView) -> list[PipelineNode]:
     def format_boxes(count: int) -> str:
         return ngettext("{count:,} box", "{count:,} boxes", count).format(count=count)
 
+    proposals = ngettext("{count:,} proposal", "{count:,} proposals", len(result.proposals))
+    detections = ngettext("{count:,} detection", "{count:,} detections", detection_count)
     nodes = {
         "overview": (gettext("Image"), format_size(view.image.size)),
         "anchors": (gettext("Anchors"), format_boxes(len(result.anchors.logits))),
-        "proposals": (gettext("Best, regressed"), format_boxes(len(result.proposal_stage.anchor_indices))),
-        "proposal_nms": (gettext("NMS: proposals"), format_boxes(len(result.proposals))),
+        "proposals": (gettext("Regression"), format_boxes(len(result.proposal_stage.anchor_indices))),
+        "proposal_nms": ("NMS", proposals.format(count=len(result.proposals))),
         "pooling": (pooled.method.label, format_size(pooled.values.shape)),
         "classes": (gettext("Class scores"), format_boxes(int(np.count_nonzero(result.selection.passes_score)))),
         "refinement": (gettext("Refined"), format_boxes(len(result.selection.ranking))),
-        "nms": (gettext("NMS: detections"), format_boxes(detection_count)),
+        "nms": ("NMS", detections.format(count=detection_count)),
     }
     if "mask" in view.config.poolers:
         masks = ngettext("{count:,} mask", "{count:,} masks", detection_count).format(count=detection_count)
