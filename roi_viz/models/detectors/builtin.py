@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from roi_viz.arrays import Array
+from roi_viz.i18n import mark_message
 from roi_viz.models.adapters.detections import Pooler
 from roi_viz.models.detectors.config import DetectorConfig, DetectorSettings
 from roi_viz.models.detectors.networks import FeaturePyramid
@@ -33,7 +34,13 @@ def get_network_path(model_name: str, network_name: str) -> Path:
 def create_builtin_config(model_name: str) -> DetectorConfig:
     levels, strides, method = tuple(LEVEL_STRIDES), tuple(LEVEL_STRIDES.values()), BUILTIN_MODELS[model_name]
     return DetectorConfig(
-        class_names=("background", "lighthouse", "house", "tree", "car"),
+        class_names=(
+            mark_message("background"),
+            mark_message("lighthouse"),
+            mark_message("house"),
+            mark_message("tree"),
+            mark_message("car"),
+        ),
         anchor_sizes=((16,), (36,), (80,)),
         anchor_ratios=((0.5, 1, 2),) * len(levels),
         poolers={

@@ -57,7 +57,7 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
             build_pasted_mask(view, output.mask, output.refined_box)[0],
         ]
         nodes += [
-            PipelineNode(gettext("Box head"), view.config.class_names[output.label]),
+            PipelineNode(gettext("Box head"), view.class_names[output.label]),
             PipelineNode(gettext("Pooling, each box"), format_size((feature_map.channel_count, *roi.grid)), True),
             PipelineNode(
                 gettext("Mask head"), gettext("{grid} for each class").format(grid=format_size(output.mask.shape))

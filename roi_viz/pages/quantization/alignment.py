@@ -79,12 +79,11 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
         **get_image_changes(state, settings.GENERATED_IMAGE),
     }
     detector_link = Button("comparison", gettext("What it costs a trained detector"), changes, appearance="link")
-    links = [detector_link] if inputs.environment.has_server else []
     return Scene(
         create_column(
             create_row(replace(image, weight=1.4), _build_close_up(explanation, parts, bin_index), causes),
             Text("conclusion", conclusion, min_lines=4),
-            build_details_links(state, {"footprint": gettext("Edges and areas")}, *links),
+            build_details_links(state, {"footprint": gettext("Edges and areas")}, detector_link),
             shared.fold_details(*(_build_footprint_details(explanation, measures) if is_open else ())),
         )
     )

@@ -59,7 +59,7 @@ def build_evaluation(view: PipelineView) -> StageContent:
         build_boxes(figures.DROPPED, result.boxes[~is_correct]),
         build_boxes(figures.DETECTION, result.boxes[is_correct]),
         build_boxes(styles.BOX, [] if view.trace.detection_index is None else result.boxes[view.trace.detection_index]),
-        figures.build_detection_labels(result),
+        figures.build_detection_labels(view),
     ]
     legend = figures.format_legend(
         gettext("<kept>correct: {correct}</kept>, <dropped>false: {false}</dropped>, objects missed: {missed}"),
@@ -97,7 +97,7 @@ def _build_curves(evaluation: Evaluation | None, iou: float) -> Panel:
         gettext("2. Precision against recall"),
         (-0.02, -0.02, 1.04, 1.04),
         lines,
-        subtitle=tuple(Span(f"{name} ", is_bold=True, color=color) for name, color in colors.items()) or "…",
+        subtitle=tuple(Span(f"{gettext(name)} ", is_bold=True, color=color) for name, color in colors.items()) or "…",
         plot_aspect=1.1,
         x_ticks=compute_value_ticks(0, 1),
         y_ticks=compute_value_ticks(0, 1),

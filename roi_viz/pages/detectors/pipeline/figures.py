@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from roi_viz.arrays import Array
 from roi_viz.detection.masks import MASK_THRESHOLD
-from roi_viz.detection.pipeline import DetectionResult
 from roi_viz.pages import overlays, panels, sentences
 from roi_viz.pages.detectors.pipeline.view import PipelineView
 from roi_viz.pages.page import Point
@@ -76,15 +75,15 @@ def build_masks(masks: Array | None, boxes: Array) -> list[Shape]:
     return [build_boxes(MASK, np.concatenate(runs))]
 
 
-def build_detection_labels(result: DetectionResult) -> Labels:
+def build_detection_labels(view: PipelineView) -> Labels:
     """Return the class and score above each detection, best first, without those that would cover another."""
-    height, width = result.pyramid.image_size
+    result, (height, width) = view.result, view.image.size
     line_height, character_width = max(height / 20, width / 36), max(height / 44, width / 80)
     extents: list[tuple[float, float, float]] = []
     texts = []
     for (x1, y1, _, _), label, score in zip(result.boxes.tolist(), result.labels, result.scores, strict=True):
-        text = f"{result.class_names[label]} {score:.2f}"
-        length = len(text) * character_width
+        text = f"{view.class_names[label]} {score:.2f}"
+        length = (len(text) + len(text.encode())) / 2 * character_width  # a CJK character counts twice
         x, y = max(min(x1, width - length), 0), max(y1 - 0.55 * line_height, line_height / 2)
         if all(abs(y - top) >= line_height or x >= right or x + length <= left for left, top, right in extents):
             extents.append((x, y, x + length))

@@ -70,7 +70,7 @@ def describe_outcome(view: PipelineView) -> Paragraph:
         selection=result.selection if trace.stage == "detections" else result.proposal_stage.selection,
         objectness=trace.objectness,
         score=trace.score,
-        label=result.class_names[trace.label or 0],
+        label=view.class_names[trace.label or 0],
         iou=trace.suppressor_iou,
         **TAGS,
     )

@@ -16,7 +16,7 @@ def build_overview(view: PipelineView) -> StageContent:
         *figures.build_masks(view.masks, result.boxes),
         build_boxes(figures.DETECTION, result.boxes),
         build_boxes(styles.BOX, trace.regressed_box if trace.refined_box is None else trace.refined_box),
-        figures.build_detection_labels(result),
+        figures.build_detection_labels(view),
     ]
     steps = [(figures.ANCHOR, trace.anchor_box), (styles.BOX, trace.regressed_box)]
     legend = gettext("<anchor>its anchor</anchor>, and <box>after regression</box>")

@@ -136,7 +136,7 @@ class HeadView:
             "For <box>your box</box>, the best object class is <b>{label}</b>, with a score of {score:.2f}."
         )
         best = found.object_class
-        text = format_text(template, label=best.label, score=best.probability, **figures.TAGS)
+        text = format_text(template, label=self.view.class_names[best.index], score=best.probability, **figures.TAGS)
         return Paragraph((*text, " ", build_explore_link(self.view, self.box)), test_id="roi-detection")
 
     def compose_content(self, blocks: Sequence[Block], *paragraphs: Paragraph) -> StageContent:
@@ -198,7 +198,7 @@ def _list_pooler_remarks(view: PipelineView, roi: PooledRoI, layer: str) -> list
 
 
 def build_classes(view: PipelineView) -> StageContent:
-    head, names = HeadView(view), view.config.class_names
+    head, names = HeadView(view), view.class_names
     scores = head.output.predictions.probabilities[0] if head.output else np.empty(0)
     bars = Bars(
         "prediction",
@@ -240,7 +240,7 @@ def build_refinement(view: PipelineView) -> StageContent:
             "For the class {label}, the deltas are <b>{deltas}</b>. <kept>The refined box</kept> moves an edge by up "
             "to {shift:.1f} px."
         ),
-        label=view.config.class_names[output.label],
+        label=view.class_names[output.label],
         deltas=format_deltas(output.predictions.deltas[0, output.label] / view.config.box_delta_weights),
         shift=np.abs(output.refined_box - sort_corners(head.box)).max(),
     )
@@ -263,7 +263,7 @@ def build_mask(view: PipelineView) -> StageContent:
             "<mask>The mask</mask> of the class {label} is stretched over <kept>the refined box</kept>, where it "
             "covers <b>{count:,} px</b>."
         ),
-        label=view.config.class_names[output.label],
+        label=view.class_names[output.label],
         count=pixel_count,
     )
     return head.compose_content([predicted, pasted], conclusion)

@@ -64,7 +64,7 @@ class NmsView:
         return (
             figures.format_level(result.anchors.grids[group].strides[1])
             if self.is_first_stage
-            else result.class_names[group]
+            else self.view.class_names[group]
         )
 
 

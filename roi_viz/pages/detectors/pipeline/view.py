@@ -10,10 +10,11 @@ import numpy as np
 from roi_viz.arrays import Array, Box, sort_corners
 from roi_viz.detection.pipeline import DetectionResult
 from roi_viz.detection.tracing import BoxTrace, trace_anchor, trace_detection, trace_object
+from roi_viz.i18n import gettext
 from roi_viz.models.detectors.config import DetectorConfig
 from roi_viz.pages import settings, sources
 from roi_viz.pages.detectors import detector_choice, parameters
-from roi_viz.pages.detectors.requests import DrawnBoxRequest, MasksRequest, PipelineRequest, Thresholds
+from roi_viz.pages.detectors.requests import USER_MODEL, DrawnBoxRequest, MasksRequest, PipelineRequest, Thresholds
 from roi_viz.pages.inputs import InputRequest, Inputs
 from roi_viz.pages.page import Point
 from roi_viz.pages.state import AppState, Parameter
@@ -43,6 +44,12 @@ class PipelineView:
     @cached_property
     def request(self) -> PipelineRequest:
         return detector_choice.get_pipeline_request(self.state, self.inputs.environment)
+
+    @cached_property
+    def class_names(self) -> tuple[str, ...]:
+        """For display. Only the built-in detector's are translated."""
+        names = self.config.class_names
+        return names if self.request.model == USER_MODEL else tuple(map(gettext, names))
 
     @property
     def image(self) -> ImageLayer:
