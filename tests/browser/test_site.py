@@ -69,7 +69,7 @@ def navigate_to(driver, query):
 def test_first_visit_stays_within_the_transfer_budget(open_app, root_directory):
     with serve_directory(root_directory) as server:
         open_app(url=f"{server.url}/{SUB_PATH}")
-        names = set(re.findall(r'"GET /(\S*\.\w+) HTTP', server.read_log())) | {f"{SUB_PATH}/index.html"}
+        names = set(re.findall(r'"GET /([^\s?]*\.\w+)[ ?]', server.read_log())) | {f"{SUB_PATH}/index.html"}
     assert any(name.endswith(".wasm") for name in names)
     assert sum(len(gzip.compress((root_directory / name).read_bytes(), 1)) for name in names) < MAX_START_UP_BYTES
 
