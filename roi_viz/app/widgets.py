@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from html import escape
@@ -24,6 +25,7 @@ from roi_viz.scene.text import flatten_text
 STYLESHEET_PATH = Path(__file__).with_name("widgets.css")
 HIDDEN_UPLOAD = Upload("hidden", "", is_multiple=True)  # takes the files that the viewer holds
 MAX_UNFILTERED_OPTIONS = 12
+REFUSAL_TIMEOUT_SECONDS = 1  # an export that fails later is reported with the next action
 CHARACTER_WIDTH, SELECT_PADDING, FIELD_PADDING = 7, 62, 30  # in pixels
 
 _create_row = partial(st.container, horizontal=True, vertical_alignment="center", gap="xsmall")
@@ -247,8 +249,8 @@ def _show_upload(view: View, upload: Upload) -> None:
         return True
 
     def handle_change() -> None:
-        store_files()
-        _deliver_events(view)
+        if store_files():
+            _deliver_events(view)
 
     # Streamlit's own button has one text, in English.
     label = json.dumps(upload.label, ensure_ascii=False)
@@ -273,10 +275,23 @@ def _show_upload(view: View, upload: Upload) -> None:
 def _show_download(view: View, download: Download) -> None:
     session, exporter = view.session, EXPORTERS[download.id]
     label, key = _escape_markdown(download.label), _format_key(download.id)
+    has_ended = threading.Event()
+
+    def build_file() -> bytes:
+        try:
+            return session.build_export(download.id)
+        except InputError as error:
+            session.add_event(error=session.format_error(error))  # Streamlit says only that the download failed
+            raise
+        finally:
+            has_ended.set()
+
+    def wait_for_refusal() -> None:
+        has_ended.wait(REFUSAL_TIMEOUT_SECONDS)
+
     if not download.is_inline:
-        build_file = partial(session.build_export, download.id)
         arguments = exporter.file_name, exporter.media_type, key
-        st.download_button(label, build_file, *arguments, on_click="ignore", icon=":material/download:")
+        st.download_button(label, build_file, *arguments, on_click=wait_for_refusal, icon=":material/download:")
         return
     with st.expander(label, key=key, on_change="rerun") as expander:
         try:
@@ -287,7 +302,7 @@ def _show_download(view: View, download: Download) -> None:
 
 
 def _deliver_events(view: View) -> None:
-    """From a callback, rerun only the viewer. It asks for a full run once it has applied the action."""
+    """From a callback, rerun only the viewer. It always asks for a full run afterwards, which download buttons need."""
     if view.session.is_drawn:
         st.rerun(VIEWER_KEY)
 

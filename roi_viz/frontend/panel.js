@@ -196,6 +196,7 @@ export class PanelView extends FigureView {
     const { xaxis, yaxis, meta } = this.graph.layout;
     const edges = [Math.min, Math.max].flatMap((select) => [select(...xaxis.range), select(...yaxis.range)]);
     this.drawnSignature = null;
+    Plotly.Fx.unhover(this.graph); // the label would point at another cell
     if (this.block.draggable && this.tool === "zoom") this.tool = null; // the next drag draws the box
     this.commitZoom(edges.map((edge) => edge - meta.offset));
   }

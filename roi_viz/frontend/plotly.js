@@ -76,7 +76,7 @@ export function applyTheme(layout, { textColor, fontFamily, scale, minFontSize }
     margin: { l: 8, r: 8, t: 8, b: 8 },
     paper_bgcolor: TRANSPARENT,
     plot_bgcolor: TRANSPARENT,
-    modebar: { bgcolor: TRANSPARENT, color: "#8891a0", activecolor: textColor },
+    modebar: { orientation: "v", bgcolor: TRANSPARENT, color: "#8891a0", activecolor: textColor },
     hoverlabel: { font: { ...font, color: "#fff" }, bgcolor: "#1c2230" },
     ...layout,
     font,

@@ -1,6 +1,6 @@
 // The viewer: draws the frames that roi_viz/pages/frames.py builds. It holds no pooling arithmetic.
 import { FrameClient, RefusalError } from "./client.js";
-import { createElement, setChildren, setRichText } from "./dom.js";
+import { createButton, createElement, setChildren, setRichText, setText } from "./dom.js";
 import { fitFigures, hasClippedCaption, measureOverflow, measurePageTop } from "./layout.js";
 import { NoticeList } from "./notices.js";
 import { FigureQueue } from "./plotly.js";
@@ -47,10 +47,20 @@ export class Viewer {
     this.heading = createElement("div", { className: "heading-row" });
     this.controls = createElement("div", { className: "controls" });
     this.body = createElement("main");
+    // On a phone, the host's toolbar follows the viewer.
+    this.settingsLink = createButton("", () => transport.scrollToToolbar(), "button is-link settings-link");
     root.classList.add("roi-viewer");
     root.classList.toggle("is-static", Boolean(transport.isStatic));
     root.classList.toggle("is-embedded", Boolean(transport.showChrome));
-    root.replaceChildren(this.header, this.heading, this.lessonSlot, this.controls, this.body, this.notices.element);
+    root.replaceChildren(
+      this.header,
+      this.heading,
+      this.settingsLink,
+      this.lessonSlot,
+      this.controls,
+      this.body,
+      this.notices.element,
+    );
     this.stylesheetLoading = loadStylesheet(transport.stylesheetUrl ?? new URL("viewer.css", import.meta.url));
     this.addListeners();
   }
@@ -78,6 +88,10 @@ export class Viewer {
     if (this.context.transport.isStatic) return;
     const { pathname } = location;
     addEventListener("popstate", () => location.pathname === pathname && this.client.openAddress());
+    addEventListener("keydown", ({ key }) => {
+      const endsPresent = key === "Escape" && !this.root.querySelector(".popover:not([hidden]), .is-editing");
+      if (endsPresent && this.chrome?.is_presenting) this.client.commitAction({ changes: { present: "0" } });
+    });
     this.root.ondragover = (event) => event.preventDefault();
     this.root.ondrop = (event) => {
       event.preventDefault();
@@ -107,6 +121,8 @@ export class Viewer {
     const { messages, title, language, is_presenting } = (this.chrome = chrome);
     const isEmbedded = Boolean(this.context.transport.showChrome) && !is_presenting;
     this.context.messages = messages;
+    setText(this.settingsLink, messages.settings);
+    this.settingsLink.hidden = !chrome.toolbar.children.length;
     document.title = title;
     document.documentElement.lang = language;
     this.root.classList.toggle("is-presenting", is_presenting);

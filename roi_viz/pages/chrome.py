@@ -30,6 +30,7 @@ VIEWER_MESSAGES = {
     "zoom_in": mark_message("Zoom in"),
     "zoom_out": mark_message("Zoom out"),
     "reset_zoom": mark_message("Reset zoom"),
+    "settings": mark_message("Upload and settings ↓"),
     "save_figure": mark_message("Download this figure"),
     "offline": mark_message("The server does not answer. Your settings and uploads are kept; trying again…"),
     "failed": mark_message("That did not work. Your settings and uploads are kept; please try again."),
@@ -95,5 +96,6 @@ def _build_share_items(state: AppState, inputs: Inputs) -> Sequence[Block]:
     if inputs.environment.has_server:
         labels = {"html": mark_message("This view (HTML)"), **get_tab(state).list_downloads(state)}
         downloads = [Download(name, gettext(label), name in ("torchvision", "numpy")) for name, label in labels.items()]
-        items.append(create_toolbar(*downloads))
+        items.append(create_toolbar(*(download for download in downloads if not download.is_inline)))
+        items += [download for download in downloads if download.is_inline]
     return items

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from scripts import harness
 from tests.export.exporting import CAT_QUERY, export_file
 
 
@@ -18,7 +19,7 @@ def open_html_file(driver, content, directory):
 
 
 def test_share_menu_downloads_the_files_of_the_current_view(open_app):
-    driver = open_app("page=hand").click_control("share")
+    driver = open_app("page=hand").fill_field("region", "refused").click_control("share")
     assert Image.open(io.BytesIO(driver.download_file("gif"))).n_frames == 6
     values = np.load(io.BytesIO(driver.download_file("npz")))["values"]
     assert values[0].tolist() == [[18, 21, 23], [34, 37, 39]]
@@ -60,3 +61,11 @@ def test_html_file_draws_charts_offline_in_the_states_language(open_app, tmp_pat
     page = open_html_file(open_app("page=hand"), content, tmp_path)
     expect(page.locator(".js-plotly-plot .scatterlayer path").first).to_be_attached()
     expect(page.locator("html")).to_have_attribute("lang", "zh")
+
+
+@pytest.mark.slow
+def test_a_refused_download_gives_its_reason(open_app):
+    with harness.start_app() as server:  # its own, since Streamlit logs the failure with a traceback
+        app = open_app("page=quantization&tab=audit&dataset=upload", server.url)
+        app.click_control("share").get_control("audit_csv").click()
+        expect(app.notices).to_contain_text("Upload annotation files to audit them")

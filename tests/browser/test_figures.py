@@ -105,3 +105,9 @@ def test_a_chart_zooms_and_resets(open_app):
     assert read_view(app, test_id) != whole_view
     get_reset_buttons(app).click()
     assert read_view(app.wait_until_idle(), test_id) == whole_view
+
+
+def test_a_link_leads_to_the_settings_on_a_phone(open_app):
+    app = open_app(STANDARD_QUERY, viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True)
+    app.click_button("Upload and settings")
+    expect(app.get_control("upload-image", "button")).to_be_in_viewport()

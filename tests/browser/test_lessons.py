@@ -61,6 +61,9 @@ def test_present_enlarges_the_figures(open_app, request, server_name, size):
     measured = app.page.evaluate(MEASURE_PAGE)
     assert (measured["outside"], measured["unlabelledCount"]) == ([], 0)
     assert measured["minFontSize"] >= 0.025 * size[1]
+    app.page.keyboard.press("Escape")
+    assert "present" not in app.wait_until_idle().link_parameters
+    expect(app.get_control("present")).to_be_visible()
 
 
 def test_the_arrow_keys_work_at_once_on_the_card_that_names_them(open_app):

@@ -40,6 +40,7 @@ class StreamlitHost {
       loadImage: (request) => session.sendRequest({ image: request }),
       uploadFiles: (kind, files) => this.uploader.sendFiles(kind, files),
       removeUpload: (uploadId) => session.sendRequest({ removed_upload: uploadId }),
+      scrollToToolbar: () => document.querySelector(".st-key-toolbar").scrollIntoView({ behavior: "smooth" }),
       showChrome: (frame) => this.#showChrome(frame),
     });
     this.client = this.viewer.client;
@@ -100,6 +101,9 @@ class StreamlitHost {
   #handleEvent(event) {
     const { action, widget, value, removed_upload, upload_id, error } = event;
     if (this.#widgets.has(widget)) this.#widgets.set(widget, value);
+    // The script has run only the viewer for this event, so the widgets must be redrawn even if no frame changes them.
+    this.lastChrome = null;
+    if (!action) this.#sendLink({});
     if (event.uploader && this.uploader.receiveResult(event)) return;
     if (error) this.viewer.showError(new RefusalError(error));
     else if (removed_upload) this.client.removeUpload(removed_upload, action.changes);
