@@ -18,6 +18,7 @@ FRAME_MS, PAUSE_MS = 90, 1200
 TRAINED_QUERY = "backbone=resnet18&features=trained"
 SCREENSHOT_QUERIES = {
     "explore": "",
+    "pipeline": "page=detectors",
     "detectors": "page=detectors&tab=fast_rcnn",
     "quantization": f"page=quantization&tab=strides&image=objects&box=436,404,582,538&{TRAINED_QUERY}",
     "audit": "page=quantization&tab=audit",

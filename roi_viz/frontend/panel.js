@@ -212,6 +212,8 @@ export class PanelView extends FigureView {
 
   commitZoom(view) {
     this.showZoom(view);
+    // A hovering pointer keeps the panel in a preview, which Plotly does not draw.
+    this.image.requestDetail(this.view, this.size[0] * devicePixelRatio);
     const { zoom_parameter, is_zoomed } = this.block;
     if (!this.zoom || !zoom_parameter || this.context.transport.isStatic) return;
     const changes = { [zoom_parameter]: formatBox(this.zoom.map((edge) => Number(edge.toFixed(2)))) };

@@ -53,7 +53,7 @@ def build_chrome(state: AppState, inputs: Inputs) -> Chrome:
         navigation=Select("page", gettext("Page"), page.name, pages, "tabs", is_label_hidden=True),
         actions=create_toolbar(*_build_actions(state, inputs), id="actions"),
         headline=() if step else headline,
-        tabs=None if step else _build_tabs(state, inputs),
+        tabs=None if step else _build_tabs(state),
         toolbar=toolbar,
         focus=step.focus if step else "",
         is_presenting=state[settings.PRESENT],
@@ -66,9 +66,9 @@ def _build_option(name: str, title: str, changes: Changes) -> Option:
     return Option(name, gettext(title), changes, "" if gettext(title) == title else title)
 
 
-def _build_tabs(state: AppState, inputs: Inputs) -> Select | None:
+def _build_tabs(state: AppState) -> Select | None:
     current = get_tab(state)
-    tabs = [tab for tab in PAGES[state[settings.PAGE]].tabs if tab is current or tab.is_listed(inputs.environment)]
+    tabs = PAGES[state[settings.PAGE]].tabs
     options = [_build_option(tab.name, tab.title, {"tab": tab.name}) for tab in tabs]
     return Select("tab", gettext("Tab"), current.name, options, "tabs", is_label_hidden=True) if tabs[1:] else None
 

@@ -32,7 +32,6 @@ class Tab:
         normalize_state: adjusts settings that depend on the inputs, such as a channel past the last one.
         list_downloads: returns the exports that *Share* offers beside the HTML file, as `{exporter name: label}`.
         needs_server: the static site replaces the view with a line on how to get the app.
-        is_listed: whether the tab bar offers the view.
     """
 
     name: str
@@ -46,7 +45,6 @@ class Tab:
     normalize_state: Callable[[AppState, Inputs], AppState] = lambda state, _inputs: state
     list_downloads: Callable[[AppState], Mapping[str, str]] = lambda _state: {}
     needs_server: bool = False
-    is_listed: Callable[[Environment], bool] = lambda _environment: True
 
 
 @dataclass(frozen=True)

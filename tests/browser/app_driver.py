@@ -151,7 +151,7 @@ class AppDriver:
 
     def click_element(self, element):
         """A Streamlit button causes an action, unless it opens something or is already selected."""
-        is_passive = ".roi-viewer *, .roi-editor *, summary, [aria-haspopup], [aria-checked=true]"
+        is_passive = ".roi-viewer *, .roi-editor *, summary, [aria-haspopup], [aria-checked=true], [aria-label^=Help]"
         if element.evaluate("(element, selector) => element.matches(selector)", is_passive):
             element.click()
         else:

@@ -111,3 +111,13 @@ def test_a_link_leads_to_the_settings_on_a_phone(open_app):
     app = open_app(STANDARD_QUERY, viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True)
     app.click_button("Upload and settings")
     expect(app.get_control("upload-image", "button")).to_be_in_viewport()
+
+
+def test_a_wheel_zoom_loads_the_full_resolution_while_the_pointer_hovers(open_app):
+    Image.new("RGB", (4000, 3000), "teal").save(file := io.BytesIO(), "png", compress_level=1)
+    app = open_app(STANDARD_QUERY).upload_file("large.png", file.getvalue())
+    panel = app.page.get_by_test_id("roi-image")
+    panel.hover()
+    for _ in range(30):
+        app.page.mouse.wheel(0, -300)
+    expect(panel.locator(".layers img")).to_have_count(2)

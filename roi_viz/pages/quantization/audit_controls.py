@@ -235,7 +235,10 @@ def _build_layer_select(state: AppState, environment: Environment) -> Select:
 
 
 def _build_size_field(state: AppState) -> Field:
-    label, value = gettext("Image size (height x width)"), state.format_value(datasets.DATASET_SIZE)
+    label, value = (
+        gettext("Image size for every file without one (height x width)"),
+        state.format_value(datasets.DATASET_SIZE),
+    )
     return Field("dataset_size", label, value, placeholder="480x640")
 
 
