@@ -22,7 +22,7 @@ RECORD_START_UP = """
 window.times = {};
 const checkProgress = () => {
   const image = document.querySelector('[data-testid="roi-image"] img');
-  const isDrawn = image?.naturalWidth && !image.style.visibility && document.querySelector("canvas[data-font-sizes]");
+  const isDrawn = image?.naturalWidth && image.style.width;
   if (isDrawn) times.firstScene ??= performance.now();
   if (isDrawn && !document.getElementById("start-status")) times.ready = performance.now();
   else requestAnimationFrame(checkProgress);
@@ -73,7 +73,7 @@ def measure_visit(browser: Browser, url: str) -> tuple[float, float, float, floa
 def run_benchmark(directory: Path) -> None:
     with serve_directory(directory) as server, harness.launch_chromium() as browser:
         visits = [measure_visit(browser, server.url) for _ in range(VISIT_COUNT)]
-        names = {name or "index.html" for name in re.findall(r'"GET /(\S*) HTTP/1.1" 200', server.read_log())}
+        names = {name or "index.html" for name in re.findall(r'"GET /([^\s?]*)\S* HTTP/1.1" 200', server.read_log())}
     first_scene, ready, pool_rate, align_rate = map(statistics.median, zip(*visits, strict=True))
     transfer = sum(len(gzip.compress((directory / name).read_bytes(), 6)) for name in names)
     total = sum(path.stat().st_size for path in directory.rglob("*") if path.is_file())

@@ -4,6 +4,7 @@ import asyncio
 import json
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from streamlit.proto.BackMsg_pb2 import BackMsg
@@ -15,6 +16,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 # This client sends no cookies.
 SERVER_ARGUMENTS = ("--server.enableXsrfProtection", "false")
+RETRY_INTERVAL_SECONDS = 5
 
 
 class StreamlitSession:
@@ -55,8 +57,10 @@ class StreamlitSession:
 
     async def request_file_urls(self, name: str) -> FileURLs:
         request = FileURLsRequest(request_id=name, file_names=[name], session_id=self._session_id)
-        await self._connection.send(BackMsg(file_urls_request=request).SerializeToString())
-        await self._wait_until(lambda: self._file_urls)
+        while not self._file_urls:  # as in `frontend/streamlit/uploader.js`
+            await self._connection.send(BackMsg(file_urls_request=request).SerializeToString())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wait_until(lambda: self._file_urls), RETRY_INTERVAL_SECONDS)
         return self._file_urls.pop()
 
     async def submit_file(self, kind: str, name: str, urls: FileURLs) -> str:

@@ -171,3 +171,20 @@ def test_ctrl_c_during_a_job_stops_the_server_without_a_traceback(browser):
         server.process.wait(15)
         assert server.process.returncode in (0, 130)
         assert "Traceback" not in server.read_log()
+
+
+def test_an_upload_is_repeated_if_streamlit_drops_its_url(open_app):
+    dropped_messages = []
+
+    def connect_session(client):
+        def forward_message(message):
+            if not dropped_messages and b"_stcore/upload_file" in message:
+                dropped_messages.append(message)
+            else:
+                client.send(message)
+
+        client.connect_to_server().on_message(forward_message)
+
+    app = open_app(QUERY, prepare=lambda page: page.route_web_socket("**/_stcore/stream", connect_session))
+    app.upload_file("image.png", encode_png())
+    assert dropped_messages and app.link_parameters["image"] == "upload"

@@ -4,15 +4,18 @@ import { RefusalError } from "../client.js";
 
 const POLL_INTERVAL_MS = 50;
 const APPEARANCE_TIMEOUT_MS = 60_000;
+const RETRY_INTERVAL_MS = 5000;
 const CHIP_SELECTOR = '[data-testid="stFileChipDeleteBtn"] button';
 const KEY_PATTERN = /\bst-key-upload-(\w+)/;
 
 const findUploader = (name) => document.querySelector(`.st-key-upload-${name}`);
+const findInput = (name) => findUploader(name)?.querySelector("input[type=file]:enabled");
 const waitMs = (delayMs) => new Promise((resolve) => setTimeout(resolve, delayMs));
 
 export class Uploader {
   #results = new Map(); // by the name of an uploader that is being watched
   #queue = Promise.resolve();
+  #isDispatching = false;
 
   // `showHiddenUploader()` makes the script draw the uploader named "hidden".
   // `checkUpload(kind, byteCount)` rejects with the server's reason to refuse such an upload.
@@ -25,7 +28,7 @@ export class Uploader {
     const handleFiles = ({ target, dataTransfer }) => {
       const name = KEY_PATTERN.exec(target.closest?.('[class*="st-key-upload-"]')?.className)?.[1];
       const files = [...((dataTransfer ?? target).files ?? [])];
-      if (name && name !== "hidden" && files.length) listener(name, files, this.#waitForResult(name, name, files));
+      if (name && !this.#isDispatching && files.length) listener(name, files, this.#waitForResult(name, name, files));
     };
     for (const type of ["change", "drop"]) addEventListener(type, handleFiles, { capture: true });
   }
@@ -34,15 +37,13 @@ export class Uploader {
   sendFiles(kind, files) {
     const sending = this.#queue.then(async () => {
       this.showHiddenUploader();
-      const findInput = () => findUploader("hidden")?.querySelector("input[type=file]:enabled");
-      for (let waitedMs = 0; !findInput(); waitedMs += POLL_INTERVAL_MS) {
+      for (let waitedMs = 0; !findInput("hidden"); waitedMs += POLL_INTERVAL_MS) {
         if (waitedMs > APPEARANCE_TIMEOUT_MS) throw new RefusalError("");
         await waitMs(POLL_INTERVAL_MS);
       }
-      const transfer = new DataTransfer();
-      for (const file of files) transfer.items.add(new File([file], file.name, { type: `application/x-roi-${kind}` }));
-      Object.assign(findInput(), { files: transfer.files }).dispatchEvent(new Event("change", { bubbles: true }));
-      return this.#waitForResult("hidden", kind, files);
+      const typedFiles = files.map((file) => new File([file], file.name, { type: `application/x-roi-${kind}` }));
+      this.#dispatchFiles("hidden", typedFiles);
+      return this.#waitForResult("hidden", kind, typedFiles);
     });
     this.#queue = sending.catch(() => {});
     return sending;
@@ -56,12 +57,26 @@ export class Uploader {
     return isAwaited;
   }
 
+  #dispatchFiles(name, files) {
+    const [input, transfer] = [findInput(name), new DataTransfer()];
+    if (!input) return;
+    for (const file of files) transfer.items.add(file);
+    this.#isDispatching = true;
+    Object.assign(input, { files: transfer.files }).dispatchEvent(new Event("change", { bubbles: true }));
+    this.#isDispatching = false;
+  }
+
   async #waitForResult(name, kind, files) {
     this.#results.set(name, null);
     const hadFocus = findUploader(name).contains(document.activeElement);
     const hasFailed = () => findUploader(name)?.querySelector('[data-testid="stFileChipIconError"]') !== null;
-    do await waitMs(POLL_INTERVAL_MS);
-    while (!this.#results.get(name) && !hasFailed());
+    let waitedMs = 0;
+    do {
+      await waitMs(POLL_INTERVAL_MS);
+      // A chip appears once Streamlit has the upload's URL. It drops that message if a run starts before it is sent.
+      const isRetryDue = (waitedMs += POLL_INTERVAL_MS) % RETRY_INTERVAL_MS === 0;
+      if (isRetryDue && !findUploader(name)?.querySelector(CHIP_SELECTOR)) this.#dispatchFiles(name, files);
+    } while (!this.#results.get(name) && !hasFailed());
     const { upload_id, error = "" } = this.#results.get(name) ?? {};
     this.#results.delete(name);
     while (removeChips(name)) await waitMs(POLL_INTERVAL_MS);
