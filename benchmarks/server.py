@@ -103,7 +103,9 @@ async def measure_interruption(server: harness.ServerProcess) -> float:
     start_time = time.perf_counter()
     server.process.send_signal(signal.SIGINT)
     await asyncio.gather(asyncio.to_thread(server.process.wait, 60), client.wait_until_idle(), return_exceptions=True)
-    return time.perf_counter() - start_time
+    duration = time.perf_counter() - start_time
+    await client.close_tab()
+    return duration
 
 
 if __name__ == "__main__":

@@ -186,5 +186,5 @@ def test_an_upload_is_repeated_if_streamlit_drops_its_url(open_app):
         client.connect_to_server().on_message(forward_message)
 
     app = open_app(QUERY, prepare=lambda page: page.route_web_socket("**/_stcore/stream", connect_session))
-    app.upload_file("image.png", encode_png())
+    app.upload_file("image.png", encode_png(0))
     assert dropped_messages and app.link_parameters["image"] == "upload"
