@@ -23,8 +23,13 @@ def build_overview(view: PipelineView) -> StageContent:
     if trace.refined_box is not None:
         steps.append((figures.DETECTION, trace.refined_box))
         legend = gettext("<anchor>anchor</anchor>, then <box>proposal</box>, then <kept>refined box</kept>")
+    hint = (
+        gettext("Click a box to follow it.")
+        if view.masks_request is None
+        else gettext("The <mask>masks</mask> are pink. Click a box to follow it.")
+    )
     panels = [
-        figures.build_image_panel(view, gettext("1. The detections"), gettext("Click a box to follow it."), shapes),
+        figures.build_image_panel(view, gettext("1. The detections"), figures.format_legend(hint), shapes),
         figures.build_close_up(
             view.image,
             gettext("2. The path of one box"),
