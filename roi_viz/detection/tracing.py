@@ -12,6 +12,7 @@ from roi_viz.detection.selection import Outcome, Selection
 from roi_viz.ops.arguments import validate_integer
 
 MATCHING_IOU = 0.5
+MIN_OBJECTNESS = 0.5  # under this the proposal head calls a box background, so NMS and the limit are not to blame
 
 
 @dataclass(frozen=True, eq=False)

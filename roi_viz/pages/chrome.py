@@ -44,7 +44,14 @@ def build_chrome(state: AppState, inputs: Inputs) -> Chrome:
         # A card carries only the controls that it names, even those that are otherwise in a menu.
         named = [block for block in iterate_blocks(toolbar) if block.id in step.control_ids]
         toolbar = replace(toolbar, children=named)
-    pages = [_build_option(name, each.title, {"page": name, "tab": "", "lesson": ""}) for name, each in PAGES.items()]
+    pages = [
+        _build_option(
+            name,
+            each.title,
+            {"page": name, "tab": "", "lesson": "", **each.get_entry_changes(state, inputs.environment)},
+        )
+        for name, each in PAGES.items()
+    ]
     headline = (Span(gettext(tab.headline), is_bold=True), " ", gettext(tab.hint))
     return Chrome(
         language=get_language(),

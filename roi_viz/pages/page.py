@@ -53,9 +53,11 @@ class Page:
 
     Attributes:
         parameters: the link parameters that only this page uses.
+        get_entry_changes: returns what else changes when the navigation bar opens the page.
     """
 
     name: str
     title: str
     tabs: tuple[Tab, ...]
     parameters: tuple[Parameter[Any], ...] = ()
+    get_entry_changes: Callable[[AppState, Environment], Changes] = lambda _state, _environment: {}

@@ -214,3 +214,12 @@ def _build_source_markers(roi: PooledRoI, selection: Selection, has_cell_labels:
         build_boxes(styles.CELLS_READ, [(left, top, right, bottom)] if sample.is_on_map else []),
         Markers(styles.SELECTED_SAMPLE, np.array([(sample.x + 0.5, sample.y + 0.5)]), 12, 0.5),
     ]
+
+
+def zoom_image_panel(panel: Panel, area: Box | None) -> Panel:
+    """Return the panel of a whole image at the `area` that a link names, in the image's aspect ratio."""
+    if area is None:
+        return panel
+    _, _, width, height = panel.view
+    view = compute_view_around(area, width / height, 0, (round(height), round(width)))
+    return replace(panel, view=view, zoom_parameter=settings.IMAGE_ZOOM.name, is_zoomed=True)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+LANDING_IMAGE = "coffee"
 # The view that the bare address opens.
-LANDING_LINK = "image=coffee&backbone=resnet18&features=trained&box=177,15,398,207&channel=186&bin=15"
+LANDING_LINK = f"image={LANDING_IMAGE}&backbone=resnet18&features=trained&box=177,15,398,207&channel=186&bin=15"
 # The view that `page=detectors` alone opens.
 PIPELINE_LINK = "page=detectors&tab=pipeline&image=generated&backbone=resnet18&features=trained"
 

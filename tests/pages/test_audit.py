@@ -296,6 +296,7 @@ def test_the_diagnosis_shows_progress_can_be_cancelled_and_opens_a_missed_object
     opened = tab.wait_for_frame(changes=row["changes"])
     link = dict(parse_qsl(tab.query))
     assert not opened["notices"] and (link["tab"], link["scene_object_size"]) == ("pipeline", "16")
+    assert find_node(opened, "image")["is_zoomed"]
     assert int(link["follow"]) in set(report.per_object.query(f"image == 'scene {link['scene_seed']}'")["anchor_index"])
 
 

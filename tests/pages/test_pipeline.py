@@ -217,3 +217,28 @@ def test_random_actions_give_no_error(seed):
         assert "roi-error" not in serialize_json(frame)
         assert frame.notices == []
         query = frame.query
+
+
+@pytest.mark.parametrize(("image", "expected"), [("coffee", "generated"), ("objects", "objects")])
+def test_the_navigation_bar_replaces_only_the_landing_photo(image, expected):
+    options = request_frame(f"image={image}").chrome.navigation.options
+    changes = next(option.changes for option in options if option.value == "detectors")
+    assert read_parameters(request_frame(f"image={image}", changes=changes))["image"] == expected
+
+
+def test_a_box_on_the_sky_is_called_background():
+    assert "Your box is background" in read_text(request_frame(f"{PIPELINE}&stage=classes&box=300,5,380,60").body)
+
+
+def test_the_comparison_opens_without_a_zoom_and_marks_one():
+    query = f"{PIPELINE}&box=300,5,380,60"
+    changes = get_block(request_frame(query), "stage-comparison").changes
+    assert not get_block(request_frame(query, changes=changes), "image").is_zoomed
+    assert get_block(request_frame(f"{query}&stage=comparison"), "image").is_zoomed
+
+
+def test_a_proposal_past_the_limit_names_its_low_objectness(result):
+    stage = result.proposal_stage
+    anchor = stage.anchor_indices[stage.selection.outcomes == Outcome.OVER_LIMIT][-1]
+    text = read_text(request_frame(f"{PIPELINE}&follow={anchor}").body)
+    assert f"its objectness is only {result.anchors.objectness[anchor]:.3f}" in text

@@ -9,10 +9,10 @@ from roi_viz.detection.evaluation import evaluate_detections
 from roi_viz.detection.iou import compute_box_iou
 from roi_viz.detection.pipeline import DetectionResult
 from roi_viz.detection.selection import Outcome, Selection
+from roi_viz.detection.tracing import MIN_OBJECTNESS
 from roi_viz.progress import raise_if_cancelled
 
 ANY_CLASS, UNKNOWN_CLASS = 0, -1  # in place of a class index: the labels name no classes, or one that the model lacks
-MIN_OBJECTNESS = 0.5  # under this the proposal head calls a box background, so NMS and the limit are not to blame
 MIN_LOOSE_IOU = 0.3  # a box with this IoU is on the object, although it does not match it
 
 

@@ -16,7 +16,8 @@ from roi_viz.pages.inputs import Environment, FeaturesRequest, ImageRequest, Inp
 from roi_viz.pages.state import AppState
 from roi_viz.scene.blocks import Paragraph
 from roi_viz.scene.controls import Option, Select
-from roi_viz.scene.text import Span, format_text
+from roi_viz.scene.text import Changes, Span, format_text
+from roi_viz.teaching.lessons import LANDING_IMAGE
 
 DRAWN_IMAGES = ("scene", settings.GENERATED_IMAGE)
 
@@ -79,6 +80,13 @@ def declare_pipeline(state: AppState, environment: Environment) -> list[InputReq
     if request.model == USER_MODEL:
         return [get_pyramid_request(request.image, get_config(state, environment)), request]
     return [request]
+
+
+def get_entry_changes(state: AppState, environment: Environment) -> Changes:
+    """Replace the first screen's photo, which the user has not chosen and the built-in detector does not know."""
+    is_builtin = environment.has_server and get_model_name(state, environment) != USER_MODEL
+    is_replaced = is_builtin and state[settings.IMAGE] == LANDING_IMAGE
+    return get_image_changes(state, settings.GENERATED_IMAGE) if is_replaced else {}
 
 
 def list_image_notices(state: AppState, environment: Environment) -> list[str]:

@@ -36,15 +36,6 @@ def build_main_panels(explanation: Explanation, selection: Selection, zoom: Box 
     ]
 
 
-def zoom_image_panel(panel: Panel, area: Box | None) -> Panel:
-    """Return the panel of a whole image at the `area` that a link names, in the image's aspect ratio."""
-    if area is None:
-        return panel
-    _, _, width, height = panel.view
-    view = compute_view_around(area, width / height, 0, (round(height), round(width)))
-    return replace(panel, view=view, zoom_parameter=settings.IMAGE_ZOOM.name, is_zoomed=True)
-
-
 def build_overview_panel(roi: PooledRoI) -> Panel:
     raster = Heatmap.from_plane(roi.plane).build_raster(max_side=OVERVIEW_RASTER_SIDE)
     outline = overlays.build_box_outline(roi, style=replace(styles.BOX, width=1.5))

@@ -34,7 +34,7 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     explanation = sources.build_explanation(state, inputs)
     selection = Selection.from_state(state, explanation.roi)
     image, feature_map, output = figures.build_main_panels(explanation, selection, state[settings.ZOOM])
-    image = figures.zoom_image_panel(image, state[settings.IMAGE_ZOOM])
+    image = panels.zoom_image_panel(image, state[settings.IMAGE_ZOOM])
     prediction = build_prediction(state, inputs, gettext("4. What the network says"))
     mapping = Text("mapping", [sentences.describe_mapping(explanation.roi, explanation)], min_lines=1.7)
     sample = _build_sample_blocks(explanation, selection)

@@ -1,7 +1,6 @@
 """The Audit tab: how a detector's settings treat a whole dataset, and which settings to choose."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from roi_viz.analysis.audit.records import MIN_RESOLVED_FRACTION, AuditOverview, Comparison, WorstBox
@@ -84,7 +83,12 @@ def _build_shortlist(comparison: Comparison | None, inputs: Inputs, request: Aud
     if comparison:
         title = gettext("2. What each step up in cost gains. Click a row to use it")
         scores = audit_tables.list_shortlist(comparison)
-        return replace(audit_tables.build_comparison_table("shortlist", title, comparison, scores, True), weight=1.25)
+        table = audit_tables.build_comparison_table("shortlist", title, comparison, scores, True)
+        terms = gettext(
+            "★ is the advice. A cost of 1× is stride 16 at 600 px. A resolved box spans two cells each way, and a "
+            "covered one has an anchor of IoU 0.3."
+        )
+        return create_column(table, Text("shortlist-terms", [Paragraph(terms, "note")]), weight=1.25)
     comparison_request = datasets.get_comparison_request(request)
     if error := inputs.errors.get(comparison_request):
         return Text("comparison-error", [Paragraph(str(error), "warning")], weight=1.25)

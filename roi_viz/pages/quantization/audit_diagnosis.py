@@ -16,6 +16,7 @@ from roi_viz.pages.detectors.requests import Thresholds
 from roi_viz.pages.image_choice import get_image_changes
 from roi_viz.pages.inputs import Environment, InputRequest, Inputs
 from roi_viz.pages.quantization import datasets
+from roi_viz.pages.quantization.audit_opening import format_zoom
 from roi_viz.pages.quantization.audit_tables import format_cells, shorten_text
 from roi_viz.pages.quantization.datasets import BoxesRequest
 from roi_viz.pages.state import AppState
@@ -131,7 +132,7 @@ def _build_examples(state: AppState, overview: DiagnosisOverview) -> Table:
 
 
 def _get_opening_changes(state: AppState, item: DiagnosedObject) -> Changes:
-    image = item.image
+    image, (x1, y1, x2, y2) = item.image, item.box
     if image.scene_seed is None:
         image_changes = get_image_changes(state, "dataset", image.image_id, image.size)
     else:
@@ -147,5 +148,6 @@ def _get_opening_changes(state: AppState, item: DiagnosedObject) -> Changes:
         STAGE.name: _PIPELINE_STAGES[item.trace.outcome],
         DETECTOR.name: select_detector(state)[DETECTOR],
         settings.BOX.name: format_box(item.box),
+        settings.IMAGE_ZOOM.name: format_zoom(item.box, 2 * max(x2 - x1, y2 - y1), image.size),
         **follow_anchor(item.trace.anchor_index, item.trace.class_index),
     }

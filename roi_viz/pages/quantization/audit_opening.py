@@ -7,7 +7,7 @@ import numpy as np
 from roi_viz import limits
 from roi_viz.analysis.audit.records import WorstBox
 from roi_viz.analysis.audit.settings import AuditSettings, format_input_size
-from roi_viz.arrays import Size
+from roi_viz.arrays import Box, Size
 from roi_viz.models.catalog import find_architecture_level
 from roi_viz.models.geometry import Backbone
 from roi_viz.models.preprocessing import DEFAULT_RESIZE_RULE, compute_resizing
@@ -33,12 +33,13 @@ def get_opening_changes(state: AppState, environment: Environment, box: WorstBox
     resize, size = (audit.resize, box.image_size) if box.image_size else ("none", _assume_image_size(box))
     is_tiled = max(compute_resizing(size, resize, math.inf).padded_size) > limits.MAX_INPUT_SIDE
     is_proposal = state[datasets.DATASET] == "proposals"  # another image would give other proposals
+    x1, y1, x2, y2 = box.box
     changes = {
         **({} if is_proposal else _select_image(state, crop.image_id if crop else None, size)),
         "page": "explore",
         "zoom": "box",
         "box": format_box(tuple(np.round(box.box, 9).tolist())),  # x + width may carry a rounding error
-        "image_zoom": _format_zoom(box, size),
+        "image_zoom": format_zoom(box.box, max(x2 - x1, y2 - y1, 4 * box.stride / box.factors[0]) / 2, size),
         "tiled": str(int(is_tiled)),
     }
     if resize != (state[settings.RESIZE] or DEFAULT_RESIZE_RULE) or environment.model:  # a model has its own default
@@ -53,11 +54,10 @@ def _assume_image_size(box: WorstBox) -> Size:
     return height, width
 
 
-def _format_zoom(box: WorstBox, image_size: Size) -> str:
-    """Return the part of the image around a box, or nothing if that is most of the image."""
-    (x1, y1, x2, y2), (height, width) = box.box, image_size
-    margin = max(x2 - x1, y2 - y1, 4 * box.stride / box.factors[0]) / 2
-    left, top, right, bottom = compute_view_around(box.box, width / height, margin, image_size)
+def format_zoom(box: Box, margin: float, image_size: Size) -> str:
+    """Return the part of the image within `margin` of `box`, or nothing if that is most of the image."""
+    height, width = image_size
+    left, top, right, bottom = compute_view_around(box, width / height, margin, image_size)
     return format_box((round(left), round(top), round(right), round(bottom))) if right - left < 0.8 * width else ""
 
 

@@ -98,7 +98,8 @@ def _build_panel(view: PipelineView, variant: Variant, number: int) -> Panel:
     panel = figures.build_image_panel(view, f"{number}. {gettext(variant.title)}", subtitle, shapes)
     if box := view.state[settings.BOX]:
         height, width = view.image.size
-        panel = replace(panel, view=compute_view_around(sort_corners(box), width / height, 12, view.image.size))
+        area = compute_view_around(sort_corners(box), width / height, 12, view.image.size)
+        panel = replace(panel, view=area, zoom_parameter=settings.BOX.name, is_zoomed=True)
     return replace(panel, id="image" if number == 1 else "roi-pool")
 
 

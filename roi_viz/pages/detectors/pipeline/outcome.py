@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from roi_viz.detection.selection import Outcome
+from roi_viz.detection.tracing import MIN_OBJECTNESS
 from roi_viz.i18n import gettext, mark_message
 from roi_viz.pages import settings
 from roi_viz.pages.detectors.parameters import DETECTOR, HEAD, REPLACEMENT, STAGE
@@ -74,6 +75,9 @@ def describe_outcome(view: PipelineView) -> Paragraph:
         iou=trace.suppressor_iou,
         **TAGS,
     )
+    if stage == "proposal_nms" and trace.objectness < MIN_OBJECTNESS:
+        remark = gettext("It ranks low because its objectness is only {objectness:.3f}.")
+        text = (*text, " ", remark.format(objectness=trace.objectness))
     return Paragraph((*text, " ", build_explore_link(view, trace.regressed_box)), test_id="roi-outcome")
 
 

@@ -135,8 +135,14 @@ class HeadView:
         template = gettext(
             "For <box>your box</box>, the best object class is <b>{label}</b>, with a score of {score:.2f}."
         )
-        best = found.object_class
-        text = format_text(template, label=self.view.class_names[best.index], score=best.probability, **figures.TAGS)
+        best, background = found.object_class, found.box_predictions.probabilities[0, 0]
+        if background > best.probability:
+            template = gettext(
+                "<box>Your box</box> is <b>background</b>, with a score of {background:.2f}. Its best object class, "
+                "{label}, has {score:.2f}."
+            )
+        label = self.view.class_names[best.index]
+        text = format_text(template, label=label, score=best.probability, background=background, **figures.TAGS)
         return Paragraph((*text, " ", build_explore_link(self.view, self.box)), test_id="roi-detection")
 
     def compose_content(self, blocks: Sequence[Block], *paragraphs: Paragraph) -> StageContent:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from roi_viz.i18n import gettext, mark_message, ngettext
-from roi_viz.pages import settings
+from roi_viz.pages import panels, settings
 from roi_viz.pages.detectors import detector_choice
 from roi_viz.pages.detectors.parameters import DETECTOR, HEAD, PROPOSAL_COUNT, STAGE
 from roi_viz.pages.detectors.pipeline import first_stage, second_stage, suppression
@@ -25,6 +25,7 @@ from roi_viz.pages.toolbar import build_standard_toolbar
 from roi_viz.scene.blocks import (
     Block,
     Group,
+    Panel,
     Paragraph,
     Pipeline,
     PipelineNode,
@@ -118,10 +119,15 @@ def build_scene(state: AppState, inputs: Inputs) -> Scene:
     # Two figures leave room for the controls beside them, and then grow taller.
     is_beside = len(content.figures) <= 2 and not state[settings.LESSON]
     beside = [create_column(controls, weight=CONTROLS_WEIGHT * (1.3 if is_presenting else 1))] if is_beside else []
+    zoom = None if stage is COMPARISON_STAGE else state[settings.IMAGE_ZOOM]
+    blocks = [
+        panels.zoom_image_panel(block, zoom) if isinstance(block, Panel) and block.id == "image" else block
+        for block in content.figures
+    ]
     body = create_column(
         Pipeline("pipeline", _list_nodes(view)),
         Group("row", [opening, replace(create_toolbar(*studies, id="studies"), weight=STUDIES_WEIGHT)]),
-        Group("row", [*content.figures, *beside], "figures"),
+        Group("row", [*blocks, *beside], "figures"),
         Text("conclusion", content.conclusion, min_lines=2.2),
         None if is_beside else controls,
     )
@@ -162,7 +168,8 @@ def _get_scene_changes(state: AppState, view: PipelineView) -> Changes:
 
 def _get_stage_changes(state: AppState, name: str) -> Changes:
     needs_scene = STAGES[name].needs_labels and state[settings.IMAGE] != settings.GENERATED_IMAGE
-    return {STAGE.name: name, **(get_image_changes(state, settings.GENERATED_IMAGE) if needs_scene else {})}
+    changes = {STAGE.name: name, **(get_image_changes(state, settings.GENERATED_IMAGE) if needs_scene else {})}
+    return changes | ({settings.BOX.name: ""} if name == "comparison" else {})  # there the box is a zoom
 
 
 def _list_nodes(view: PipelineView) -> list[PipelineNode]:
