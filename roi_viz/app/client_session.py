@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import threading
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +29,7 @@ from roi_viz.progress import JobCancelledError
 from roi_viz.resolvers.base import UploadedData
 
 EXPORT_PEAK_BYTES = 64 * limits.MB
+REFUSAL_TIMEOUT_SECONDS = 1  # an export that fails later is reported with the next action
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Message:
     image: ImageMessage | None = None
     removed_upload: str = ""
     failed_upload: tuple[str, int] | None = None  # the kind and byte count of an upload that did not arrive
+    awaits_export: bool = False  # answered once a download has been built or refused
 
 
 @dataclass(eq=False)
@@ -62,6 +65,7 @@ class ClientSession:
     widget_values: dict[str, tuple[str, object]] = field(default_factory=dict)  # key and value, by control id
     stored_file_ids: frozenset[str] = frozenset()  # Streamlit's ids of the files that the uploaders have handed over
     is_drawn: bool = False  # the latest full run of the script has drawn all widgets
+    has_exported: threading.Event = field(default_factory=threading.Event)
 
     def answer_requests(self, requests: dict[str, object]) -> None:
         """Answer the requests that are new, and drop the replies to those that the viewer no longer lists."""
@@ -112,6 +116,10 @@ class ClientSession:
     def _create_reply(self, item: object) -> dict[str, object]:
         try:
             message = msgspec.convert(item, Message)
+            if message.awaits_export:  # so that a refusal, which is an event, goes out with this reply
+                self.has_exported.wait(REFUSAL_TIMEOUT_SECONDS)
+                self.has_exported.clear()
+                return {"result": None}
             return {"result": self._run_on_loop(lambda visitor: self._answer_message(message, visitor))}
         except InputError as error:
             return {"error": self.format_error(error)}

@@ -2,7 +2,6 @@
 
 import json
 import re
-import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from html import escape
@@ -25,7 +24,6 @@ from roi_viz.scene.text import flatten_text
 STYLESHEET_PATH = Path(__file__).with_name("widgets.css")
 HIDDEN_UPLOAD = Upload("hidden", "", is_multiple=True)  # takes the files that the viewer holds
 MAX_UNFILTERED_OPTIONS = 12
-REFUSAL_TIMEOUT_SECONDS = 1  # an export that fails later is reported with the next action
 CHARACTER_WIDTH, SELECT_PADDING, FIELD_PADDING = 7, 62, 30  # in pixels
 
 _create_row = partial(st.container, horizontal=True, vertical_alignment="center", gap="xsmall")
@@ -275,7 +273,6 @@ def _show_upload(view: View, upload: Upload) -> None:
 def _show_download(view: View, download: Download) -> None:
     session, exporter = view.session, EXPORTERS[download.id]
     label, key = _escape_markdown(download.label), _format_key(download.id)
-    has_ended = threading.Event()
 
     def build_file() -> bytes:
         try:
@@ -284,14 +281,12 @@ def _show_download(view: View, download: Download) -> None:
             session.add_event(error=session.format_error(error))  # Streamlit says only that the download failed
             raise
         finally:
-            has_ended.set()
-
-    def wait_for_refusal() -> None:
-        has_ended.wait(REFUSAL_TIMEOUT_SECONDS)
+            session.has_exported.set()
 
     if not download.is_inline:
         arguments = exporter.file_name, exporter.media_type, key
-        st.download_button(label, build_file, *arguments, on_click=wait_for_refusal, icon=":material/download:")
+        # A rerun would replace the button's file and could drop Streamlit's reply, either of which loses a download.
+        st.download_button(label, build_file, *arguments, on_click="ignore", icon=":material/download:")
         return
     with st.expander(label, key=key, on_change="rerun") as expander:
         try:

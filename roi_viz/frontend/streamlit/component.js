@@ -45,6 +45,9 @@ class StreamlitHost {
     });
     this.client = this.viewer.client;
     this.uploader.addListener((kind, files, uploading) => this.client.uploadFiles(kind, files, uploading));
+    addEventListener("click", ({ target }) => {
+      if (target.closest?.(".stDownloadButton button")) session.sendRequest({ awaits_export: true });
+    });
   }
 
   updateComponent(component) {
