@@ -55,7 +55,7 @@ def test_random_clicks_give_no_error(open_app, page_name):
     # Downloads and experiments have tests of their own.
     excluded = '[data-control="weights"], [data-block="run"] *, .figure-downloads *, .modebar *, .play, :disabled'
     targets = app.page.locator(
-        f":is(main :is(button, .area), [class*=st-key-control-tab-] button):not({excluded}):visible"
+        f":is(.roi-viewer main :is(button, .area), [class*=st-key-control-tab-] button):not({excluded}):visible"
     )
     for _ in range(30):
         app.click_element(targets.nth(rng.randrange(targets.count()))).page.keyboard.press("Escape")
