@@ -2,6 +2,7 @@
 import { PreviewQueue } from "./preview_queue.js";
 
 const RETRY_DELAY_MS = 500;
+const RESTORE_DELAY_MS = 5000;
 const MIN_FOLLOW_INTERVAL_MS = 50;
 
 const waitMs = (delayMs) => new Promise((resolve) => setTimeout(resolve, delayMs));
@@ -74,6 +75,15 @@ export class FrameClient {
       this.#failedUploadIds.delete(uploadId);
       await this.commitAction({ attached_upload: uploadId });
     });
+  }
+
+  // Sends a restarted server the state's uploads, unless an action comes first, which restores them itself.
+  async restoreUploads() {
+    const { actionCount } = this;
+    await waitMs(RESTORE_DELAY_MS);
+    if (actionCount !== this.actionCount || this.#queuedCount || this.previews.action?.changes) return;
+    for (const uploadId of this.uploadStore.uploadIds)
+      if (this.query.includes(uploadId)) this.trackTask(this.#restoreUpload(uploadId));
   }
 
   removeUpload(uploadId, changes) {

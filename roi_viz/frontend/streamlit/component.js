@@ -57,7 +57,10 @@ class StreamlitHost {
     if (this.session.receiveData(component)) {
       this.route.isUsable = false;
       this.isRouteChecked = false;
-      if (isMounted) this.#sendLink({}); // the new session's first run lacked the tab's token
+      if (isMounted) {
+        this.#sendLink({}); // the new session's first run lacked the tab's token
+        this.client.restoreUploads(); // or the toolbar would name a stand-in until the next action
+      }
     } else if (component.data.has_token && !this.isRouteChecked) {
       this.isRouteChecked = true;
       this.route.checkRoute();
